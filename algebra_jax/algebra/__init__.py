@@ -1,0 +1,1 @@
+"""Exact mathematics on python-flint. Nothing here imports JAX."""

@@ -1,0 +1,77 @@
+"""Exact completion: given the inner polynomials, the outer one solves a linear system."""
+
+import math
+import operator
+from collections.abc import Sequence
+from fractions import Fraction
+
+from algebra_jax.algebra.decomposition.composition import Composition, outer_ring
+from algebra_jax.algebra.fields import Coefficient
+from algebra_jax.algebra.linear import combination
+from algebra_jax.algebra.monomials import all_monomials, count_monomials
+from algebra_jax.algebra.polynomial import Monomial, Polynomial
+
+MAX_UNKNOWNS = 2_000
+
+
+def is_homogeneous(polynomial: Polynomial) -> bool:
+    return len({sum(monomial) for monomial in polynomial.raw.monoms()}) == 1
+
+
+def complete(
+    f: Polynomial, inner: Sequence[Polynomial], outer_degree: int | None = None
+) -> Composition | None:
+    """A g of at most `outer_degree` with g(inner) = f, or None.
+
+    The degree defaults to deg f / max deg h, the only one that can be verified.
+    """
+    inner_degree = max((h.degree for h in inner), default=0)
+    if inner_degree < 1 or (outer_degree is None and f.degree % inner_degree):
+        return None
+    degree = f.degree // inner_degree if outer_degree is None else outer_degree
+    outer = _expand_in_powers(f, inner[0], degree) if len(inner) == 1 else _solve(f, inner, degree)
+    return None if outer is None else Composition(outer, tuple(inner)).without_unused()
+
+
+def _expand_in_powers(f: Polynomial, h: Polynomial, degree: int) -> Polynomial | None:
+    """With one inner polynomial, g's coefficients are the digits of f in base h."""
+    if len(h) == 1:
+        return _solve_for_monomial(f, h, degree)
+    digits: dict[Monomial, Coefficient] = {}
+    while f and len(digits) <= degree:
+        f, remainder = divmod(f, h)
+        if remainder.degree > 0:
+            return None
+        digits[(len(digits),)] = remainder.constant_term()
+    return None if f else outer_ring(1).from_terms(digits)
+
+
+def _solve_for_monomial(f: Polynomial, h: Polynomial, degree: int) -> Polynomial | None:
+    """Reads g off term by term, which stays quick for a sparse f of enormous degree."""
+    (step, scale), terms = h.leading_term(), {}
+    for monomial, c in f.terms():
+        power = sum(monomial) // sum(step)
+        if power > degree or monomial != tuple(power * e for e in step):
+            return None
+        terms[(power,)] = Fraction(c) / scale**power
+    return outer_ring(1).from_terms(terms)
+
+
+def _solve(f: Polynomial, inner: Sequence[Polynomial], degree: int) -> Polynomial | None:
+    if count_monomials(len(inner), degree) > MAX_UNKNOWNS:
+        return None
+    unknowns = all_monomials(len(inner), degree)
+    if all(map(is_homogeneous, inner)):
+        # Products of forms are forms, and only those in a degree that f has can help.
+        present, degrees = {int(sum(m)) for m in f.raw.monoms()}, [h.degree for h in inner]
+        unknowns = tuple(m for m in unknowns if sum(map(operator.mul, m, degrees)) in present)
+    powers = [[h**e for e in range(degree + 1)] for h in inner]
+    columns = [math.prod(p[e] for p, e in zip(powers, m, strict=True)) for m in unknowns]
+    # A product with few monomials outside f is the likeliest to belong to a sparse g.
+    monomials = set(f.raw.monoms())
+    strays = [sum(m not in monomials for m in column.raw.monoms()) for column in columns]
+    order = sorted(range(len(columns)), key=lambda i: (strays[i], -len(columns[i])))
+    weights = combination(f, [columns[i] for i in order])
+    if weights is None:
+        return None
+    return outer_ring(len(inner)).from_terms({unknowns[order[i]]: c for i, c in weights.items()})

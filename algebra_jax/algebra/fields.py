@@ -1,0 +1,88 @@
+"""Coefficient fields: the rationals, prime fields and their extensions."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, cached_property
+from typing import Any
+
+import flint
+
+from algebra_jax.errors import InputError
+
+# A rational is an int or a Fraction. An element of GF(p^k) is an int below p^k whose base-p
+# digits are its coordinates in 1, alpha, alpha^2, ...
+Coefficient = int | Fraction
+
+GENERATOR = "alpha"
+MAX_ORDER_BITS = 1024
+
+
+@dataclass(frozen=True)
+class Field:
+    """GF(characteristic^degree), or Q for characteristic 0. Make one with `field_of_order`."""
+
+    characteristic: int
+    degree: int = 1
+
+    @property
+    def order(self) -> int:
+        return self.characteristic**self.degree
+
+    @property
+    def is_extension(self) -> bool:
+        return self.degree > 1
+
+    def __str__(self) -> str:
+        return f"GF({self.order})" if self.order else "Q"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return field_of_order, (self.order,)
+
+    @cached_property
+    def context(self) -> Any:
+        """FLINT's finite field."""
+        return flint.fq_default_ctx(self.characteristic, self.degree, check_prime=False)
+
+    @cached_property
+    def modulus(self) -> list[int]:
+        """The minimal polynomial of alpha, constant term first."""
+        return [int(c) for c in self.context.modulus().coeffs()]
+
+    def coordinates(self, element: Coefficient) -> list[int]:
+        p = self.characteristic
+        return [int(element) // p**power % p for power in range(self.degree)]
+
+    def to_flint(self, element: Coefficient) -> Any:
+        """The element as a FLINT scalar, which has the arithmetic operators."""
+        if not self.order:
+            return flint.fmpq(element.numerator, element.denominator)
+        return self.context(self.coordinates(element))
+
+    def from_flint(self, scalar: Any) -> Coefficient:
+        if not self.order:
+            return int(scalar.p) if scalar.q == 1 else Fraction(int(scalar.p), int(scalar.q))
+        return sum(int(c) * self.characteristic**i for i, c in enumerate(scalar.to_list()))
+
+    def inverse(self, element: Coefficient) -> Coefficient:
+        return self.from_flint(1 / self.to_flint(element))
+
+
+RATIONALS = Field(0)
+
+
+@cache
+def _finite_field(order: int) -> Field:
+    if order.bit_length() > MAX_ORDER_BITS:
+        raise InputError(f"the field's order is above the limit of 2^{MAX_ORDER_BITS}")
+    for degree in range(1, order.bit_length() if order > 1 else 0):
+        root = flint.fmpz(order).root(degree)
+        if root**degree == order and root.is_probable_prime():
+            return Field(int(root), degree)
+    raise InputError(f"no field has {order} elements: give a prime, a prime power, or 0 for Q")
+
+
+def field_of_order(order: int) -> Field:
+    """GF(order), or the rationals for 0."""
+    if isinstance(order, bool) or not isinstance(order, int):
+        raise InputError(f"a field is given by its order, a whole number, not {order!r:.40}")
+    return _finite_field(order) if order else RATIONALS

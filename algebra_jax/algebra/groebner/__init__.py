@@ -1,0 +1,1 @@
+"""Exact algorithms for reduced Gröbner bases in lex order."""

@@ -1,0 +1,141 @@
+"""Multiplying out a formula, refusing beforehand any step that would pass a limit."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from algebra_jax.algebra.expression import Expression
+from algebra_jax.algebra.fields import GENERATOR, RATIONALS, Field
+from algebra_jax.algebra.polynomial import Polynomial, Ring, natural_order
+from algebra_jax.algebra.reading import limits
+from algebra_jax.errors import InputError
+
+
+def ring_for(
+    expressions: Iterable[Expression],
+    field: Field = RATIONALS,
+    variables: Sequence[str] | None = None,
+) -> Ring:
+    """The ring in `variables`, or else in the formulas' own names in natural order."""
+    reserved = {GENERATOR} if field.is_extension else set()
+    if variables is None:
+        variables = natural_order(set().union(*(e.names for e in expressions)) - reserved)
+    if len(variables) > limits.MAX_VARIABLES:
+        raise InputError(f"{len(variables)} variables is above the limit of {limits.MAX_VARIABLES}")
+    for index, name in enumerate(variables):
+        if name in reserved:
+            raise InputError(f"over {field}, {name} is the field's generator and not a variable")
+        if name in variables[:index]:
+            raise InputError(f"the variable {name} is listed twice")
+    return Ring(tuple(variables), field)
+
+
+def expand(expression: Expression, ring: Ring | None = None) -> Polynomial:
+    """The formula's value in `ring`; by default, over Q in its own variables."""
+    return expression.fold(_Expansion(ring or ring_for([expression])).combine).polynomial
+
+
+class _Value(NamedTuple):
+    polynomial: Polynomial
+    degree: int  # an upper bound
+    bits: float  # an upper bound on the size of a coefficient over Q
+
+
+class _Expansion:
+    def __init__(self, ring: Ring) -> None:
+        self.ring, self.work = ring, 0.0
+        pairs = zip(ring.names, ring.variables, strict=True)
+        self.symbols = {name: _Value(variable, 1, 0) for name, variable in pairs}
+        if ring.field.is_extension:
+            self.symbols[GENERATOR] = _Value(ring.constant(ring.field.characteristic), 0, 0)
+
+    def combine(self, node: Expression, operands: list[_Value]) -> _Value:
+        match node.kind:
+            case "symbol":
+                return self.symbol(node)
+            case "number":
+                value = self.integer(node.value.numerator)
+                if node.value.denominator == 1:
+                    return value
+                denominator = self.integer(node.value.denominator)
+                return self.product(node, value, self.reciprocal(node, denominator))
+            case "reciprocal":
+                return self.reciprocal(node, operands[0])
+            case "power":
+                return self.power(node, operands[0])
+            case "sum":
+                polynomials, degrees, bits = zip(*operands, strict=True)
+                return _Value(
+                    self.ring.sum(polynomials), max(degrees), max(bits) + math.log2(len(bits))
+                )
+        result = operands[0]
+        for operand in operands[1:]:
+            result = self.product(node, result, operand)
+        return result
+
+    def symbol(self, node: Expression) -> _Value:
+        if node.value not in self.symbols:
+            known = ", ".join(self.ring.names)
+            raise InputError(f"{node.value} is not one of the variables ({known})", *node.place)
+        return self.symbols[node.value]
+
+    def integer(self, value: int) -> _Value:
+        return _Value(self.ring.integer(value), 0, math.log2(abs(value) or 1))
+
+    def reciprocal(self, node: Expression, value: _Value) -> _Value:
+        field = self.ring.field
+        if value.polynomial.degree > 0:
+            raise InputError("dividing by a variable gives no polynomial", *node.place)
+        if not value.polynomial:
+            reason = f": the denominator is 0 in {field}" if field.order else ""
+            raise InputError(f"division by zero{reason}", *node.place)
+        inverse = field.inverse(value.polynomial.constant_term())
+        return _Value(self.ring.constant(inverse), 0, value.bits)
+
+    def product(self, node: Expression, left: _Value, right: _Value) -> _Value:
+        a, b = left.polynomial, right.polynomial
+        degree, bits = left.degree + right.degree, left.bits + right.bits
+        terms = pairs = len(a.raw) * len(b.raw)
+        if pairs > 1000:
+            terms = min(pairs, _room(map(sum, zip(a.degrees, b.degrees, strict=True)), degree))
+        # FLINT multiplies dense polynomials in far fewer steps than there are pairs of terms.
+        self.admit(node, degree, terms, bits, steps=min(pairs, 1000 * terms))
+        return _Value(a * b, degree, bits)
+
+    def power(self, node: Expression, base: _Value) -> _Value:
+        exponent, length = node.value, len(base.polynomial.raw)
+        if exponent > limits.MAX_DEGREE:
+            raise InputError(
+                f"the exponent is above the limit of {limits.MAX_DEGREE:,}", *node.place
+            )
+        degree, bits, terms = base.degree * exponent, base.bits * exponent, 1
+        if length > 1:
+            terms = _room((d * exponent for d in base.polynomial.degrees), degree)
+            if min(length, exponent) < 100:
+                terms = min(terms, math.comb(length + exponent - 1, exponent))
+        # Over a finite field FLINT may multiply by the base once for each unit of the exponent.
+        rounds = exponent if self.ring.field.order and length > 1 else 1
+        self.admit(node, degree, terms, bits, steps=terms * length * rounds)
+        return _Value(base.polynomial**exponent, degree, bits)
+
+    def admit(self, node: Expression, degree: int, terms: int, bits: float, steps: int) -> None:
+        if self.ring.field.order:
+            bits = self.ring.field.order.bit_length()
+        if degree > limits.MAX_DEGREE:
+            cause = f"the degree would be above the limit of {limits.MAX_DEGREE:,}"
+        elif terms > limits.MAX_TERMS:
+            cause = f"expanding could give more than the limit of {limits.MAX_TERMS:,} terms"
+        elif bits * math.log10(2) > limits.MAX_DIGITS:
+            cause = f"a coefficient could pass the limit of {limits.MAX_DIGITS:,} digits"
+        else:
+            self.work += (steps + 20 * terms) * (1 + bits / 64 + len(self.ring.names) / 64)
+            if self.work <= limits.MAX_WORK:
+                return
+            cause = "the formula is too large to expand: it passes the limit on work"
+        raise InputError(cause, *node.place)
+
+
+def _room(degrees: Iterable[int], total_degree: int) -> int:
+    """How many monomials fit under these degrees in each variable and in all."""
+    used = [degree for degree in degrees if degree > 0]
+    return min(math.prod(d + 1 for d in used), math.comb(len(used) + total_degree, len(used)))

@@ -1,0 +1,49 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class AlgebraError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class InputError(AlgebraError, ValueError):
+    """A polynomial, system or file cannot be read."""
+
+    def __init__(self, cause: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(cause, line, column)
+        self.cause, self.line, self.column = cause, line, column
+
+    def __str__(self) -> str:
+        place = (("line", self.line), ("column", self.column))
+        prefix = ", ".join(f"{name} {number}" for name, number in place if number)
+        return f"{prefix}: {self.cause}" if prefix else self.cause
+
+    def on_line(self, line: int | None) -> "InputError":
+        return InputError(self.cause, self.line or line, self.column)
+
+
+class UnrepresentableError(InputError):
+    """A valid problem lies outside what a task's encoding can hold."""
+
+
+class ConfigError(AlgebraError, ValueError):
+    """A config, or the choice of a model or work directory, is wrong."""
+
+
+class RunError(AlgebraError, RuntimeError):
+    """A run had to stop. Its last good checkpoint is intact."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise ConfigError(message)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest match, or else all the choices."""
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(name, choices, n=1):
+        return f"did you mean {nearest[0]}?"
+    return f"the choices are {', '.join(choices)}" if choices else "there are none to choose from"

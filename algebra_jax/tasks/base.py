@@ -1,0 +1,160 @@
+"""The interface between algebra and everything else."""
+
+import abc
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from jaxtyping import Int
+
+from algebra_jax.errors import InputError, UnrepresentableError
+from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.trees import Features
+from algebra_jax.tasks.vocabulary import END, Vocabulary
+
+Problem = TypeVar("Problem")
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class PromptFormat:
+    """What a model must know about prompts.
+
+    Attributes:
+        feature_sizes: How many values each feature of a leaf takes.
+        max_shape: The largest tree, root first. A flat prompt has one axis.
+        uses_vocabulary: Whether the one feature is a token of the answers' vocabulary.
+    """
+
+    feature_sizes: tuple[int, ...]
+    max_shape: tuple[int, ...]
+    uses_vocabulary: bool = False
+
+
+class Example(NamedTuple):
+    prompt: Features
+    answer: Int[np.ndarray, " length"]  # ends with END
+
+
+@dataclass(frozen=True)
+class Task(abc.ABC, Generic[Problem, Answer]):
+    """Samples, encodes, decodes and checks problems.
+
+    A task is a frozen dataclass, and its fields are the `task` section of a config. A problem is
+    any picklable value, and carries its label if it has one.
+    """
+
+    max_answer_length: int = 128
+
+    @abc.abstractmethod
+    def sample(self, rng: random.Random) -> Problem:
+        """Draws a problem, using no randomness but `rng`."""
+
+    def labelled(self, problem: Problem) -> Problem:
+        """Adds a label that was too costly for `sample`, or raises InputError to drop the problem."""
+        return problem
+
+    @abc.abstractmethod
+    def content(self, problem: Problem) -> str:
+        """Text that is the same for equal questions, whatever their labels. It decides the split."""
+
+    @property
+    @abc.abstractmethod
+    def prompt_format(self) -> PromptFormat: ...
+
+    @property
+    @abc.abstractmethod
+    def vocabulary(self) -> Vocabulary: ...
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        return Grammar.unconstrained(self.vocabulary)
+
+    @abc.abstractmethod
+    def prompt_features(self, problem: Problem) -> Features: ...
+
+    @abc.abstractmethod
+    def label_words(self, problem: Problem) -> list[str] | None:
+        """The answer to train on, or None if the problem has no label."""
+
+    @abc.abstractmethod
+    def read_answer(self, problem: Problem, words: Sequence[str]) -> Answer:
+        """The answer spelt by words that the grammar accepts. May raise InputError."""
+
+    @abc.abstractmethod
+    def check(self, problem: Problem, answer: Answer) -> bool:
+        """Whether the answer is right, by exact algebra."""
+
+    @abc.abstractmethod
+    def to_record(self, problem: Problem) -> dict[str, Any]:
+        """The problem and its label as JSON."""
+
+    @abc.abstractmethod
+    def from_record(self, record: Mapping[str, Any]) -> Problem: ...
+
+    def from_line(self, text: str) -> Problem:
+        """A problem from one line of a file that is not JSON Lines."""
+        raise InputError("expected a JSON object")
+
+    def to_line(self, problem: Problem) -> str:
+        """A problem and its label as one line of tokens."""
+        raise UnrepresentableError("this task has no token lines")
+
+    def answer_record(self, answer: Answer) -> Any:
+        return str(answer)
+
+    def metrics(self, problem: Problem, answers: Sequence[Answer | None]) -> dict[str, float]:
+        """Figures besides accuracy for a beam's answers, best first. Evaluation averages each."""
+        return {}
+
+    def baselines(self) -> dict[str, Callable[[Problem, float], Answer | None]]:
+        """Solvers without a model, by name. Each takes a problem and a time limit in seconds."""
+        return {}
+
+    def word_kind(self, word: str) -> str:
+        """The class of a word, for statistics by token type."""
+        return "token"
+
+    def prompt_labels(self, problem: Problem) -> list[str]:
+        """A label for each leaf of the prompt, in order, for attention maps."""
+        features = self.prompt_features(problem)
+        leaves = features[features[..., 0] >= 0]
+        if self.prompt_format.uses_vocabulary:
+            return self.vocabulary.spell(leaves[:, 0])
+        return [str(index) for index in range(len(leaves))]
+
+    def encode_prompt(self, problem: Problem) -> Features:
+        features = self.prompt_features(problem)
+        for size, limit in zip(features.shape, self.prompt_format.max_shape, strict=False):
+            if size > limit:
+                shape = "×".join(map(str, self.prompt_format.max_shape))
+                raise UnrepresentableError(f"the prompt is larger than the model's limit, {shape}")
+        return features
+
+    def encode(self, problem: Problem) -> Example:
+        """A training example. Nothing is ever cut to fit: what is too long raises."""
+        prompt, words = self.encode_prompt(problem), self.label_words(problem)
+        if words is None:
+            raise InputError("the problem has no answer to train on")
+        if len(words) >= self.max_answer_length:
+            raise UnrepresentableError(
+                f"the answer is longer than task.max_answer_length, {self.max_answer_length}"
+            )
+        return Example(prompt, np.array([*self.vocabulary.ids(words), END], np.int16))
+
+    def decode(self, problem: Problem, tokens: Sequence[int]) -> Answer | None:
+        """The answer that a model's tokens spell, or None if they spell none."""
+        tokens = list(tokens)
+        if END not in tokens or not self.grammar.accepts(tokens[: tokens.index(END) + 1]):
+            return None
+        try:
+            return self.read_answer(problem, self.vocabulary.spell(tokens))
+        except InputError:
+            return None
+
+    def is_correct(self, problem: Problem, tokens: Sequence[int]) -> bool:
+        answer = self.decode(problem, tokens)
+        return answer is not None and self.check(problem, answer)

@@ -1,0 +1,195 @@
+"""The two ways to show a decomposition problem to a model, and to spell its answer."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from algebra_jax.algebra.decomposition.composition import outer_ring
+from algebra_jax.algebra.polynomial import Polynomial, Ring
+from algebra_jax.algebra.prefix import (
+    DIGITS,
+    OPERATORS,
+    SIGNS,
+    parse_prefix,
+    term_tokens,
+    to_prefix,
+)
+from algebra_jax.algebra.printing import format_terms
+from algebra_jax.algebra.reading.expansion import expand
+from algebra_jax.tasks import terms
+from algebra_jax.tasks.base import PromptFormat
+from algebra_jax.tasks.decomposition.generator import inner_ring
+from algebra_jax.tasks.decomposition.paper_tokens import PrefixState
+from algebra_jax.tasks.decomposition.problem import DecompositionProblem
+from algebra_jax.tasks.grammar import FINISHED
+from algebra_jax.tasks.trees import Features, stack_padded, token_features
+from algebra_jax.tasks.vocabulary import Vocabulary
+
+NEXT, OUTER, END = "&", ";", "<end>"
+Spelt = tuple[Polynomial | None, tuple[Polynomial, ...]]  # g, if it is written, and the h_i
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The largest problem that an encoding holds, and whether its answers include g."""
+
+    variables: int
+    inner_count: int
+    inner_degree: int
+    outer_degree: int
+    digits: int
+    prompt_length: int
+    with_outer: bool
+
+
+def _cut(words: Sequence[str], separator: str) -> list[list[str]]:
+    return [part.split() for part in " ".join(words).split(separator)]
+
+
+def _join(parts: Sequence[list[str]]) -> list[str]:
+    return [word for part in parts for word in (NEXT, *part)][1:]
+
+
+@dataclass(frozen=True)
+class TermEncoding:
+    """One position a term of f. The answer is `h0 & h1 ... ; g`."""
+
+    capacity: Capacity
+    start = (1, False, "empty")  # inner polynomials begun, whether g has begun, the writer's state
+
+    @cached_property
+    def _reader(self) -> terms.TermReader:
+        c = self.capacity
+        return terms.TermReader(c.variables, c.inner_degree * c.outer_degree, c.digits)
+
+    @cached_property
+    def _inner(self) -> terms.TermWriter:
+        return terms.TermWriter("a", self.capacity.variables, self.capacity.inner_degree)
+
+    @cached_property
+    def _outer(self) -> terms.TermWriter:
+        return terms.TermWriter("b", self.capacity.inner_count, self.capacity.outer_degree)
+
+    @cached_property
+    def prompt_format(self) -> PromptFormat:
+        sizes = (*self._reader.feature_sizes, self.capacity.inner_count)
+        return PromptFormat(sizes, (self.capacity.prompt_length,))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return terms.term_vocabulary([NEXT, OUTER], [self._inner, self._outer])
+
+    def prompt_features(self, problem: DecompositionProblem) -> Features:
+        allowed = min(problem.max_inner, self.capacity.inner_count)
+        return self._reader.features(problem.shown_terms, extra=[allowed - 1])
+
+    def prompt_labels(self, problem: DecompositionProblem) -> list[str]:
+        ring = problem.f.ring
+        return [format_terms([term], ring.names, ring.field) for term in problem.shown_terms]
+
+    def write(self, outer: Polynomial, inner: Sequence[Polynomial]) -> list[str]:
+        words = _join([self._inner.write(h) for h in inner])
+        return [*words, OUTER, *self._outer.write(outer)] if self.capacity.with_outer else words
+
+    def read(self, words: Sequence[str], ring: Ring) -> Spelt:
+        inner_words, *outer_words = _cut(words, OUTER)
+        inner = tuple(self._inner.read(part, ring) for part in _cut(inner_words, NEXT))
+        return self._outer.read(
+            outer_words[0], outer_ring(len(inner))
+        ) if outer_words else None, inner
+
+    def advance(self, state: Any, word: str) -> Hashable | None:
+        count, in_outer, place = state
+        if word in (NEXT, OUTER, END):
+            if place != "whole":
+                return None
+            if word == END:
+                return FINISHED if in_outer == self.capacity.with_outer else None
+            if word == NEXT:
+                return (
+                    None
+                    if in_outer or count == self.capacity.inner_count
+                    else (count + 1, False, "empty")
+                )
+            return (count, True, "empty") if self.capacity.with_outer and not in_outer else None
+        if in_outer and any(self._outer.monomials.get(word, ())[count:]):
+            return None
+        place = (self._outer if in_outer else self._inner).advance(place, word)
+        return place and (count, in_outer, place)
+
+    word_kind = staticmethod(terms.word_kind)
+
+
+@dataclass(frozen=True)
+class PaperEncoding:
+    """The paper's prefix tokens, flat or as a tree of terms. The answer is `g & h0 & h1 ...`."""
+
+    capacity: Capacity
+    as_tree: bool
+
+    @property
+    def start(self) -> Hashable:
+        return (0 if self.capacity.with_outer else 1, PrefixState())  # inner polynomials begun
+
+    @cached_property
+    def prompt_format(self) -> PromptFormat:
+        c = self.capacity
+        factor = 4 + len(str(c.inner_degree * c.outer_degree))  # * ^ a0 P digits
+        term = 3 + c.digits + factor * min(c.variables, c.inner_degree * c.outer_degree)
+        shape = (c.prompt_length, term) if self.as_tree else (c.prompt_length,)
+        return PromptFormat((len(self.vocabulary),), shape, uses_vocabulary=True)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        names = (
+            *inner_ring(self.capacity.variables).names,
+            *outer_ring(self.capacity.inner_count).names,
+        )
+        return Vocabulary([NEXT, *OPERATORS, *SIGNS, *DIGITS, *names])
+
+    def _terms(self, problem: DecompositionProblem) -> list[list[str]]:
+        return term_tokens(problem.shown_terms, inner_ring(len(problem.f.ring.names)).names)
+
+    def prompt_features(self, problem: DecompositionProblem) -> Features:
+        ids = [self.vocabulary.ids(term) for term in self._terms(problem)]
+        if self.as_tree:
+            return stack_padded([token_features(term) for term in ids])
+        return token_features([token for term in ids for token in term])
+
+    def prompt_labels(self, problem: DecompositionProblem) -> list[str]:
+        return [token for term in self._terms(problem) for token in term]
+
+    def write(self, outer: Polynomial, inner: Sequence[Polynomial]) -> list[str]:
+        renamed = [Polynomial(inner_ring(len(h.ring.names)), h.raw) for h in inner]
+        return _join([to_prefix(p) for p in [outer] * self.capacity.with_outer + renamed])
+
+    def read(self, words: Sequence[str], ring: Ring) -> Spelt:
+        formulas = [parse_prefix(" ".join(part)) for part in _cut(words, NEXT)]
+        outer = formulas.pop(0) if self.capacity.with_outer else None
+        numbered = inner_ring(len(ring.names))
+        inner = tuple(Polynomial(ring, expand(h, numbered).raw) for h in formulas)
+        return outer and expand(outer, outer_ring(len(inner))), inner
+
+    def advance(self, state: Any, word: str) -> Hashable | None:
+        count, place = state
+        if word == END:
+            return FINISHED if place.is_whole and count else None
+        if word == NEXT:
+            return (
+                (count + 1, PrefixState())
+                if place.is_whole and count < self.capacity.inner_count
+                else None
+            )
+        ring = (
+            inner_ring(self.capacity.variables) if count else outer_ring(self.capacity.inner_count)
+        )
+        place = place.advance(word, ring.names)
+        return place and (count, place)
+
+    @staticmethod
+    def word_kind(word: str) -> str:
+        """The classes of the paper's Table 5, and variables."""
+        if word in SIGNS:
+            return "sign"
+        return "number" if word in DIGITS else "variable" if word[0] in "ab" else "operator"

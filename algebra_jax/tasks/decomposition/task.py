@@ -1,0 +1,171 @@
+"""Decomposition as a `Task`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from algebra_jax.algebra.decomposition.composition import Composition
+from algebra_jax.algebra.polynomial import Polynomial, Ring
+from algebra_jax.errors import InputError, UnrepresentableError, require
+from algebra_jax.tasks.base import PromptFormat, Task
+from algebra_jax.tasks.decomposition import problem as files
+from algebra_jax.tasks.decomposition.encodings import Capacity, PaperEncoding, TermEncoding
+from algebra_jax.tasks.decomposition.generator import DecompositionGenerator, inner_ring
+from algebra_jax.tasks.decomposition.problem import DecompositionProblem
+from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.trees import Features
+from algebra_jax.tasks.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Decomposition(DecompositionGenerator, Task[DecompositionProblem, Composition]):
+    """The generator's fields, and these.
+
+    Attributes:
+        encoding: "terms" is one position a term; "paper" is the paper's prefix tokens.
+        labels: "canonical" removes the symmetries that leave "raw" labels a matter of chance.
+        answer: "full" is g and the h_i. With "inner", the check finds g by linear algebra.
+        levels: 1 is a flat prompt. 2 groups the paper's tokens by term, for a hierarchical model.
+        max_prompt_length: The most positions in a flat prompt, or terms in a tree.
+        max_digits: The most digits in a coefficient of f, except in the paper's flat tokens.
+    """
+
+    encoding: Literal["terms", "paper"] = "terms"
+    labels: Literal["canonical", "raw"] = "canonical"
+    answer: Literal["full", "inner"] = "full"
+    levels: Literal[1, 2] = 1
+    max_prompt_length: int = 96
+    max_digits: int = 8
+    max_answer_length: int = 64
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.levels == 1 or self.encoding == "paper",
+            'task.levels = 2 groups tokens by term, so it needs task.encoding = "paper"',
+        )
+
+    @cached_property
+    def codec(self) -> TermEncoding | PaperEncoding:
+        capacity = Capacity(
+            variables=max(self.inner_variables),
+            inner_count=max(self.outer_variables),
+            inner_degree=max(self.inner_degree),
+            outer_degree=max(self.outer_degree),
+            digits=self.max_digits,
+            prompt_length=self.max_prompt_length,
+            with_outer=self.answer == "full",
+        )
+        if self.encoding == "terms":
+            return TermEncoding(capacity)
+        return PaperEncoding(capacity, as_tree=self.levels == 2)
+
+    @property
+    def prompt_format(self) -> PromptFormat:
+        return self.codec.prompt_format
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.codec.vocabulary
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        return Grammar.explore(self.vocabulary, self.codec.start, self.codec.advance)
+
+    def content(self, problem: DecompositionProblem) -> str:
+        # Unused variables and the variables' names are no part of the question.
+        support = problem.f.support
+        return str([([m[i] for i in support], c) for m, c in problem.f.terms()])
+
+    def _seated(self, problem: DecompositionProblem) -> DecompositionProblem:
+        """Seats a0, a2 at the model's first and third variables; other names fill from the first."""
+        names, available = problem.f.ring.names, inner_ring(self.codec.capacity.variables).names
+        if names == available[: len(names)]:
+            return problem
+        if set(names) <= set(available):
+            ring = Ring(available)
+        else:
+            labelled = problem.label.inner if problem.label else ()
+            used = {index for p in (problem.f, *labelled) for index in p.support}
+            ring = Ring(tuple(names[index] for index in sorted(used)))
+        if len(ring.names) > len(available):
+            raise UnrepresentableError(
+                f"f has {len(ring.names)} variables, and the model reads at most {len(available)}"
+            )
+        label = problem.label and replace(
+            problem.label, inner=tuple(h.in_ring(ring) for h in problem.label.inner)
+        )
+        split = problem.split_terms and tuple(
+            problem.f.ring.from_terms({m: c}).in_ring(ring).leading_term()
+            for m, c in problem.split_terms
+        )
+        return DecompositionProblem(problem.f.in_ring(ring), problem.max_inner, label, split)
+
+    def prompt_features(self, problem: DecompositionProblem) -> Features:
+        return self.codec.prompt_features(self._seated(problem))
+
+    def prompt_labels(self, problem: DecompositionProblem) -> list[str]:
+        return self.codec.prompt_labels(self._seated(problem))
+
+    def label_words(self, problem: DecompositionProblem) -> list[str] | None:
+        if (label := self._seated(problem).label) is None:
+            return None
+        label = label.canonical() if self.labels == "canonical" else label
+        if len(label.inner) > (limit := self.codec.capacity.inner_count):
+            raise UnrepresentableError(f"the model writes at most {limit} inner polynomials")
+        return self.codec.write(label.outer, label.inner)
+
+    def _read(
+        self, problem: DecompositionProblem, words: Sequence[str]
+    ) -> tuple[Polynomial | None, tuple[Polynomial, ...]]:
+        ring = problem.f.ring
+        outer, inner = self.codec.read(words, seats := self._seated(problem).f.ring)
+        if seats == ring:
+            return outer, inner
+        if any(seats.names[index] not in ring.names for h in inner for index in h.support):
+            raise InputError("the answer has a variable that the problem lacks")
+        return outer, tuple(h.in_ring(ring) for h in inner)
+
+    def read_inner(
+        self, problem: DecompositionProblem, words: Sequence[str]
+    ) -> tuple[Polynomial, ...]:
+        """The inner polynomials of an answer, which may stop before g."""
+        return self._read(problem, words)[1]
+
+    def read_answer(self, problem: DecompositionProblem, words: Sequence[str]) -> Composition:
+        outer, inner = self._read(problem, words)
+        answer = problem.completed(inner) if outer is None else Composition(outer, inner)
+        if answer is None:
+            raise InputError("no g completes these inner polynomials")
+        return answer
+
+    def check(self, problem: DecompositionProblem, answer: Composition) -> bool:
+        return problem.is_solved_by(answer)
+
+    def metrics(
+        self, problem: DecompositionProblem, answers: Sequence[Composition | None]
+    ) -> dict[str, float]:
+        """Accuracy with exact completion, and Table 4's leaf count on the problems solved."""
+        if right := [a for a in answers if a and self.check(problem, a)]:
+            return {"with_completion": 1.0, "leaves": min(a.formula().leaves for a in right)}
+        candidates = dict.fromkeys(answer.inner for answer in answers if answer)
+        return {"with_completion": float(any(map(problem.completed, candidates)))}
+
+    def word_kind(self, word: str) -> str:
+        return self.codec.word_kind(word)
+
+    def to_record(self, problem: DecompositionProblem) -> dict[str, Any]:
+        return problem.to_record()
+
+    def from_record(self, record: Mapping[str, Any]) -> DecompositionProblem:
+        return files.problem_from_record(record)
+
+    def to_line(self, problem: DecompositionProblem) -> str:
+        return problem.to_line()
+
+    def from_line(self, text: str) -> DecompositionProblem:
+        return files.problem_from_line(text)
+
+    def answer_record(self, answer: Composition) -> dict[str, Any]:
+        return files.composition_record(answer)

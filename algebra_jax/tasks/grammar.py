@@ -1,0 +1,66 @@
+"""Answer grammars as finite automata, held in NumPy tables that a jitted search can read."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from algebra_jax.tasks.vocabulary import END, PAD, SPECIAL_WORDS, START, Vocabulary
+
+FORBIDDEN = -1
+NEVER = 1 << 20
+FINISHED = "finished"
+
+
+class Grammar(NamedTuple):
+    """State 0 is the start.
+
+    Attributes:
+        transitions: The state after each token, or FORBIDDEN.
+        tokens_needed: The length of the shortest ending that begins with each token, or NEVER.
+            A search that allows only what fits in the room left cannot be cut off.
+    """
+
+    transitions: Int[np.ndarray, "states vocabulary"]
+    tokens_needed: Int[np.ndarray, "states vocabulary"]
+
+    @staticmethod
+    def explore(
+        vocabulary: Vocabulary, start: Hashable, advance: Callable[[Any, str], Hashable | None]
+    ) -> "Grammar":
+        """Tabulates `advance(state, word)`: the next state, None, or FINISHED after "<end>"."""
+        states, numbers, rows = [start], {start: 0}, []
+        for state in states:
+            row = np.full(len(vocabulary), FORBIDDEN, np.int32)
+            for token, word in enumerate(vocabulary.words):
+                if state == FINISHED or token in (PAD, START):
+                    continue
+                if (following := advance(state, word)) is not None:
+                    if following not in numbers:
+                        numbers[following] = len(states)
+                        states.append(following)
+                    row[token] = numbers[following]
+            rows.append(row)
+        transitions = np.stack(rows)
+        needed = np.full_like(transitions, NEVER)
+        for _ in states:
+            distance = np.minimum(needed.min(axis=1), NEVER - 1)
+            distance[numbers[FINISHED]] = 0
+            previous, needed = needed, np.where(transitions >= 0, distance[transitions] + 1, NEVER)
+            if np.array_equal(previous, needed):
+                break
+        return Grammar(transitions, needed)
+
+    @staticmethod
+    def unconstrained(vocabulary: Vocabulary) -> "Grammar":
+        end = SPECIAL_WORDS[END]
+        return Grammar.explore(vocabulary, 0, lambda _, word: FINISHED if word == end else 0)
+
+    def accepts(self, tokens: list[int]) -> bool:
+        """Whether `tokens`, the last of which is END, are a whole answer."""
+        state = 0
+        for token in tokens:
+            if (state := self.transitions[state, token]) == FORBIDDEN:
+                return False
+        return tokens[-1:] == [END]

@@ -1,0 +1,70 @@
+"""A polynomial system, and its form as a JSON record."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from algebra_jax.algebra.expression import Expression
+from algebra_jax.algebra.fields import GENERATOR, Field, field_of_order
+from algebra_jax.algebra.groebner.shape import Basis
+from algebra_jax.algebra.polynomial import Polynomial, Ring
+from algebra_jax.algebra.reading.expansion import expand, ring_for
+from algebra_jax.algebra.reading.infix import parse_formulas
+from algebra_jax.algebra.reading.lexer import read_name, tokenize
+from algebra_jax.errors import InputError
+from algebra_jax.tasks.records import formulas_field, integer_field
+
+
+@dataclass(frozen=True)
+class GroebnerProblem:
+    ring: Ring
+    system: tuple[Polynomial, ...]
+    basis: Basis | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        label = {} if self.basis is None else {"basis": [str(g) for g in self.basis]}
+        ring = {"field": self.ring.field.order, "variables": list(self.ring.names)}
+        return {**ring, "system": [str(f) for f in self.system], **label}
+
+
+def problem_from_formulas(
+    formulas: Sequence[Expression], field: Field, variables: Sequence[str] | None
+) -> GroebnerProblem:
+    if not formulas:
+        raise InputError("the system has no equations")
+    ring = ring_for(formulas, field, variables)
+    return GroebnerProblem(ring, tuple(expand(formula, ring) for formula in formulas))
+
+
+def parse_equations(
+    texts: Sequence[str], field: Field, variables: Sequence[str] | None
+) -> list[Expression]:
+    """One formula for each text. Messages count the equations, since these have no lines."""
+    declared = variables and [*variables, *[GENERATOR] * field.is_extension]
+    return parse_formulas([tokenize(text, line) for line, text in enumerate(texts, 1)], declared)
+
+
+def problem_from_record(
+    record: Mapping[str, Any], order: int | None = None, variables: Sequence[str] | None = None
+) -> GroebnerProblem:
+    """`order` and `variables` serve where the record has no "field" or no "variables"."""
+    stated = integer_field(record, "field", least=0)
+    field = field_of_order((order or 0) if stated is None else stated)
+    if record.get("variables") is not None:
+        variables = [read_name(name) for name in formulas_field(record, "variables")]
+
+    def read(key: str, variables: Sequence[str] | None) -> GroebnerProblem:
+        texts = formulas_field(record, key)
+        try:
+            return problem_from_formulas(parse_equations(texts, field, variables), field, variables)
+        except InputError as error:
+            where = f' (in entry {error.line} of "{key}")' if error.line else ""
+            raise InputError(error.cause + where, column=error.column) from None
+
+    problem = read("system", variables)
+    basis = read("basis", problem.ring.names).system if record.get("basis") else None
+    if basis is not None:
+        basis = tuple(
+            sorted((g.monic() for g in basis if g), key=Polynomial.leading_term, reverse=True)
+        )
+    return GroebnerProblem(problem.ring, problem.system, basis)

@@ -1,0 +1,39 @@
+"""Typed fields of a JSON record, with messages that name what is wrong."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from algebra_jax.errors import InputError
+
+
+def formula_field(record: Mapping[str, Any], key: str) -> str:
+    return _formula(_present(record, key), f'"{key}" must be a polynomial in a string')
+
+
+def formulas_field(record: Mapping[str, Any], key: str) -> list[str]:
+    values, cause = _present(record, key), f'"{key}" must be a list of strings'
+    if not isinstance(values, list):
+        raise InputError(cause)
+    return [_formula(value, cause) for value in values]
+
+
+def integer_field(record: Mapping[str, Any], key: str, least: int) -> int | None:
+    """The field's value, or None if it is absent. Large integers are often sent as strings."""
+    value = record.get(key)
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 1000:
+        value = int(value)
+    if value is not None and (type(value) is not int or value < least):
+        raise InputError(f'"{key}" must be a whole number, {least} or more')
+    return value
+
+
+def _present(record: Mapping[str, Any], key: str) -> Any:
+    if key not in record:
+        raise InputError(f'the record has no "{key}"')
+    return record[key]
+
+
+def _formula(value: Any, cause: str) -> str:
+    if type(value) not in (str, int):
+        raise InputError(cause)
+    return str(value)

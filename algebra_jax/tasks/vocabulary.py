@@ -1,0 +1,54 @@
+"""The tokens that answers are written in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from algebra_jax.errors import UnrepresentableError
+
+PAD, START, END = 0, 1, 2
+SPECIAL_WORDS = ("<pad>", "<start>", "<end>")
+
+
+class Vocabulary:
+    """Numbers the words. A word is embedded from its `features`: by default, just its number.
+
+    Args:
+        words: The task's own words, which follow the special ones.
+        features: For words that share structure, such as monomials, one row of small integers
+            each, all of the same length. The other words each get an embedding of their own.
+    """
+
+    def __init__(
+        self, words: Iterable[str], features: Mapping[str, Sequence[int]] | None = None
+    ) -> None:
+        self.words = (*SPECIAL_WORDS, *words)
+        self._ids = {word: index for index, word in enumerate(self.words)}
+        features = features or {}
+        width = max(map(len, features.values()), default=0)
+        self.features = np.zeros((len(self.words), 1 + width), np.int32)
+        plain = [index for index, word in enumerate(self.words) if word not in features]
+        self.features[plain, 0] = np.arange(len(plain)) + bool(features)
+        for word, row in features.items():
+            self.features[self._ids[word], 1:] = row
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._ids
+
+    def ids(self, words: Iterable[str]) -> list[int]:
+        try:
+            return [self._ids[word] for word in words]
+        except KeyError as error:
+            raise UnrepresentableError(f"the vocabulary has no token {error.args[0]}") from None
+
+    def spell(self, ids: Iterable[int]) -> list[str]:
+        """The words before the end token."""
+        words = []
+        for index in ids:
+            if index == END:
+                break
+            words.append(self.words[index])
+        return words

@@ -1,0 +1,9 @@
+"""Installs the package, with the top-level configs folder as algebra_jax.configs."""
+
+from setuptools import find_packages, setup
+
+setup(
+    packages=[*find_packages(include=["algebra_jax", "algebra_jax.*"]), "algebra_jax.configs"],
+    package_dir={"algebra_jax.configs": "configs"},
+    package_data={"algebra_jax": ["py.typed", "solving/checkpoints/*/*"]},
+)

@@ -36,6 +36,14 @@ class RunError(AlgebraError, RuntimeError):
     """A run had to stop. Its last good checkpoint is intact."""
 
 
+class Interrupted(AlgebraError):
+    """A signal stopped a run, which saved a checkpoint first."""
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message)
+        self.signal = signal
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise ConfigError(message)

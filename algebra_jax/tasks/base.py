@@ -5,10 +5,10 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from algebra_jax.errors import InputError, UnrepresentableError
 from algebra_jax.tasks.grammar import Grammar
@@ -34,6 +34,13 @@ class PromptFormat:
     uses_vocabulary: bool = False
 
 
+class Prompt(NamedTuple):
+    """A batch of prompts, as NumPy or JAX arrays."""
+
+    features: Int[Any, "batch *tree features"]
+    mask: Bool[Any, "batch *tree"]
+
+
 class Example(NamedTuple):
     prompt: Features
     answer: Int[np.ndarray, " length"]  # ends with END
@@ -48,6 +55,9 @@ class Task(abc.ABC, Generic[Problem, Answer]):
     """
 
     max_answer_length: int = 128
+
+    # Upper bounds on fields in a config's `:smoke` variant.
+    smoke_caps: ClassVar[Mapping[str, float]] = {}
 
     @abc.abstractmethod
     def sample(self, rng: random.Random) -> Problem:

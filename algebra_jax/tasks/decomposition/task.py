@@ -19,7 +19,7 @@ from algebra_jax.tasks.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
-class Decomposition(DecompositionGenerator, Task[DecompositionProblem, Composition]):
+class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Composition]):
     """The generator's fields, and these.
 
     Attributes:

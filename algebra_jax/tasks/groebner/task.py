@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -32,7 +32,7 @@ MAX_PLACE = 31
 
 
 @dataclass(frozen=True)
-class Groebner(GroebnerGenerator, Task[GroebnerProblem, Basis]):
+class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
     """The generator's fields, and these. A model reads systems in up to `variables` variables.
 
     Attributes:
@@ -50,6 +50,12 @@ class Groebner(GroebnerGenerator, Task[GroebnerProblem, Basis]):
     answer: Literal["dense", "tokens"] = "dense"
     max_terms: int = 400
     max_degree: int = 20
+
+    smoke_caps: ClassVar[Mapping[str, float]] = {
+        "variables": 2,
+        "max_terms": 24,
+        "max_answer_length": 48,
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,60 @@
+"""The lines of a user's file, in any common encoding, and the records of a JSON Lines file."""
+
+import contextlib
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from algebra_jax.errors import InputError
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+    @property
+    def is_json(self) -> bool:
+        return re.match(r'\s*\{\s*["\'}]', self.text) is not None
+
+    def record(self) -> dict[str, Any]:
+        try:
+            # A decimal stays text, so that it is read as the exact fraction that it spells.
+            return json.loads(self.text, parse_float=str)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"this is not valid JSON: {error.msg}", self.number, error.colno
+            ) from None
+        except (ValueError, RecursionError):
+            raise InputError("this JSON is too large or too deeply nested", self.number) from None
+
+
+def _open(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
+    if path == "-":
+        return contextlib.nullcontext(sys.stdin.buffer)
+    if "://" in path:
+        from etils import epath
+
+        return io.BufferedReader(epath.Path(path).open("rb"))  # type: ignore[type-var]
+    return open(path, "rb")
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "utf-16"
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(start[:2].find(0), "utf-8-sig")
+
+
+def read_lines(path: str) -> Iterator[Line]:
+    """The lines that are neither blank nor comments, one at a time. `-` is standard input."""
+    try:
+        with _open(path) as binary:
+            # Bad bytes are marked, not fatal: only the line that holds them is refused.
+            text = io.TextIOWrapper(binary, _encoding(binary.peek(2)), errors="replace")  # type: ignore[attr-defined]
+            for number, line in enumerate(text, start=1):
+                if line.strip().strip("\ufeff\u200b\x1a")[:1] not in ("", "#"):
+                    yield Line(number, line.rstrip("\n").lstrip("\ufeff"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None

@@ -1,0 +1,186 @@
+"""Every config field outside `task`, with its type and default. docs/configs.md explains each."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from algebra_jax.errors import require
+from algebra_jax.tasks.base import Task
+
+# Each dataset is a few task fields that change what is sampled. The encoding stays the task's own.
+Datasets = tuple[dict[str, Any], ...]
+
+
+def _at_least(least: float, section: str, settings: object, names: str) -> None:
+    for name in names.split():
+        require(getattr(settings, name) >= least, f"{section}.{name} must be {least} or more")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    name: Literal["decoder_only", "encoder_decoder", "hatsolver", "hi_transformer"] = (
+        "encoder_decoder"
+    )
+    width: int = 128
+    heads: int = 4
+    encoder_layers: int = 3
+    decoder_layers: int = 3
+    mlp_ratio: int = 4
+    dropout: float = 0.0
+    positions: Literal["sum", "concat"] = "sum"
+    pooling: Literal["mean", "first"] = "mean"
+    top_down: Literal["attention", "addition"] = "attention"
+    level_widths: tuple[int, ...] = ()
+    memory: Literal["leaves", "pooled"] = "leaves"
+    dtype: Literal["float32", "bfloat16"] = "float32"
+    remat: bool = False
+    fused_attention: bool = False
+
+    def __post_init__(self) -> None:
+        _at_least(1, "model", self, "width heads encoder_layers decoder_layers mlp_ratio")
+        require(0 <= self.dropout < 1, "model.dropout must be at least 0 and below 1")
+        for width in (self.width, *self.level_widths):
+            require(
+                width > 0 and width % self.heads == 0,
+                f"a width of {width} (model.width or level_widths) is no multiple of model.heads, {self.heads}",
+            )
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    file: str = ""
+    size: int = 0
+    datasets: Datasets = ()
+    curriculum_pace: float = 0.0
+    curriculum_sigma: float = 2.0
+    steps_per_epoch: int = 1000
+    buckets: int = 6
+    block: int = 128
+
+    def __post_init__(self) -> None:
+        _at_least(0, "data", self, "size curriculum_pace")
+        _at_least(1, "data", self, "steps_per_epoch buckets block")
+        require(self.curriculum_sigma > 0, "data.curriculum_sigma must be above 0")
+        require(not (self.file and self.datasets), "set data.file or data.datasets, not both")
+        require(not (self.file and self.size), "set data.file or data.size, not both")
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    steps: int = 1000
+    epochs: float = 0.0
+    batch_size: int = 200
+    microbatches: int = 1
+    optimizer: Literal["adam", "muon"] = "adam"
+    learning_rate: float = 6e-4
+    schedule: Literal["cosine", "linear", "constant", "trapezoid", "inverse_sqrt"] = "cosine"
+    warmup: float = 0.1
+    weight_decay: float = 0.0
+    clip_norm: float = 1.0
+
+    def __post_init__(self) -> None:
+        _at_least(0, "train", self, "steps epochs learning_rate warmup weight_decay clip_norm")
+        _at_least(1, "train", self, "batch_size microbatches")
+        require(
+            self.batch_size % self.microbatches == 0,
+            "train.batch_size must be a multiple of train.microbatches",
+        )
+
+
+@dataclass(frozen=True)
+class BgrpoSettings:
+    """The defaults are those of the decomposition paper's section 3.5."""
+
+    steps: int = 420
+    problems: int = 8
+    pool: int = 200
+    group: int = 32
+    rollout: Literal["beam", "sample"] = "beam"
+    temperature: float = 1.0
+    reward: str = "algebra_jax.training.rewards:rank_aware"
+    decay_base: float = 20.0
+    inner_steps: int = 5
+    clip: float = 0.2
+    kl_weight: float = 0.01
+    learning_rate: float = 1e-5
+
+    def __post_init__(self) -> None:
+        _at_least(0, "bgrpo", self, "steps clip kl_weight learning_rate")
+        _at_least(1, "bgrpo", self, "problems inner_steps")
+        _at_least(2, "bgrpo", self, "group")
+        require(self.pool >= self.problems, "bgrpo.pool must be at least bgrpo.problems")
+        require(
+            min(self.temperature, self.decay_base) > 0,
+            "bgrpo.temperature and decay_base must be above 0",
+        )
+
+
+@dataclass(frozen=True)
+class EvalSettings:
+    problems: int = 1000
+    beam: int = 30
+    each_width: bool = False
+    samples: int = 0
+    grammar: bool = True
+    datasets: Datasets = ()
+    every: int = 1000
+    validation_problems: int = 256
+    validation_beam: int = 1
+    baselines: tuple[str, ...] = ()
+    baseline_timeout: float = 30.0
+
+    def __post_init__(self) -> None:
+        _at_least(0, "eval", self, "problems samples baseline_timeout")
+        _at_least(1, "eval", self, "beam every validation_problems validation_beam")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How a run is carried out. These may change when it resumes, since its result stays the same."""
+
+    workers: int = -1
+    log_every: int = 50
+    checkpoint_every: int = 1000
+    pause_at: int = 0
+    accelerator: Literal["any", "gpu", "tpu"] = "any"
+    shard_parameters: bool = False
+    wandb_project: str = ""
+
+    def __post_init__(self) -> None:
+        _at_least(1, "run", self, "log_every checkpoint_every")
+        _at_least(0, "run", self, "pause_at")
+        _at_least(-1, "run", self, "workers")
+
+
+@dataclass(frozen=True)
+class Settings:
+    task: Task
+    seed: int = 0
+    trainer: Literal["supervised", "bgrpo", "baselines"] = "supervised"
+    init_from: str = ""
+    model: ModelSettings = field(default_factory=ModelSettings)
+    data: DataSettings = field(default_factory=DataSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    bgrpo: BgrpoSettings = field(default_factory=BgrpoSettings)
+    eval: EvalSettings = field(default_factory=EvalSettings)
+    run: RunSettings = field(default_factory=RunSettings)
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**31, "seed must lie between 0 and 2^31")
+        depth, model = len(self.task.prompt_format.max_shape), self.model
+        if model.name in ("decoder_only", "encoder_decoder"):
+            require(depth == 1, f"the model {model.name} reads flat prompts: set task.levels = 1")
+            require(model.memory == "leaves", 'model.memory = "pooled" needs a hierarchical model')
+        else:
+            require(depth > 1, f"the model {model.name} reads trees: set task.levels to 2 or more")
+        require(
+            len(model.level_widths) in (0, depth),
+            f"model.level_widths needs one width for each of the prompt's {depth} levels",
+        )
+        require(
+            self.data.file or self.data.size or not self.train.epochs,
+            "train.epochs needs a fixed dataset: set data.size or data.file",
+        )
+        for name in self.eval.baselines:
+            require(
+                name in self.task.baselines(), f"eval.baselines: the task has no baseline {name}"
+            )

@@ -1,0 +1,39 @@
+"""The `:smoke` variant that every config has: the same path through the code, in seconds."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from algebra_jax.configuration.conversion import task_class
+
+_CAPS = {
+    "model": {"width": 16, "heads": 1, "encoder_layers": 1, "decoder_layers": 1},
+    "data": {"size": 8, "steps_per_epoch": 1, "buckets": 1, "block": 4},
+    "train": {"steps": 2, "epochs": 1, "batch_size": 4, "microbatches": 1, "warmup": 1},
+    "bgrpo": {"steps": 1, "problems": 2, "pool": 2, "group": 2, "inner_steps": 2},
+    "eval": {
+        "problems": 2,
+        "beam": 2,
+        "samples": 2,
+        "validation_problems": 2,
+        "validation_beam": 1,
+    },
+}
+
+
+def shrink(config: ConfigDict) -> None:
+    task_caps = task_class(config.task.name).smoke_caps
+
+    def capped(fields: Any, caps: Any) -> dict[str, Any]:
+        return {k: min(v, caps[k]) if k in caps else v for k, v in fields.items()}
+
+    for section, caps in {**_CAPS, "task": task_caps}.items():
+        if section in config:
+            config[section].update(capped(config[section], caps))
+    for section in ("data", "eval"):
+        if datasets := config.get(section, {}).get("datasets"):
+            ends = [capped(dataset, task_caps) for dataset in (datasets[0], datasets[-1])]
+            config[section].datasets = tuple(ends[: 1 + (ends[0] != ends[1])])
+    if config.get("model", {}).get("level_widths"):
+        config.model.level_widths = (16,) * len(config.model.level_widths)
+    config.update({"run": {"workers": 0}})

@@ -1,0 +1,1 @@
+"""From a task to padded NumPy batches, made ahead of the device. Nothing here imports JAX."""

@@ -1,0 +1,82 @@
+"""Padding to a few shapes, so that few programs are compiled and little work is wasted."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from algebra_jax.tasks.base import Example, Prompt, Task
+from algebra_jax.tasks.trees import EMPTY, Features, stack_padded
+from algebra_jax.tasks.vocabulary import PAD
+
+Shape = tuple[int, ...]  # the axes of the prompt's tree, then the length of the answer
+
+
+class Batch(NamedTuple):
+    prompt: Prompt
+    answers: Int[Any, "batch length"]
+
+
+def shape_of(example: Example) -> Shape:
+    return (*example.prompt.shape[:-1], len(example.answer))
+
+
+def largest_shape(task: Task) -> Shape:
+    return (*task.prompt_format.max_shape, task.max_answer_length)
+
+
+def plan_buckets(pilot: Sequence[Shape], count: int, limit: Shape) -> list[Shape]:
+    """Nested shapes: `count` that share out the pilot samples, and two for rare giants."""
+    shapes = np.array(sorted(pilot, key=lambda shape: (np.prod(shape[:-1]), shape[-1])))
+    # Sizes have a long tail, so the upper buckets hold fewer samples.
+    edges = len(shapes) * (1 - (1 - np.arange(1, count) / count) ** 1.5)
+    groups = [group for group in np.split(shapes, edges.astype(int)) if len(group)]
+    typical = [np.quantile(group, 0.95, axis=0, method="higher") for group in groups[:-1]]
+    rungs = np.maximum.accumulate([*typical, shapes.max(0), shapes.max(0) * 3 // 2, limit])
+    step = np.select([rungs > 128, rungs > 8], [8, 2], 1)
+    rounded = np.minimum(-(-rungs // step) * step, limit)
+    return list(dict.fromkeys(map(tuple, rounded.tolist())))
+
+
+def bucket_index(shape: Shape, buckets: Sequence[Shape]) -> int:
+    return next(i for i, bucket in enumerate(buckets) if all(map(int.__le__, shape, bucket)))
+
+
+def coarse_size(size: int, least: int = 16) -> int:
+    """The next of 16, 24, 32, 48, 64, 96, ...: the buckets for data that has no plan."""
+    power = 1 << max(size - 1, least - 1).bit_length()
+    return power * 3 // 4 if max(size, least) <= power * 3 // 4 else power
+
+
+def coarse_shape(shapes: Sequence[Shape], limit: Shape) -> Shape:
+    return tuple(
+        min(coarse_size(max(sizes)), most) for *sizes, most in zip(*shapes, limit, strict=True)
+    )
+
+
+def pad_prompts(prompts: Sequence[Features], tree: Shape, rows: int) -> Prompt:
+    """Rows beyond the prompts are empty."""
+    empty = np.zeros((0,) * prompts[0].ndim, np.int16)
+    features = stack_padded(
+        [*prompts, *[empty] * (rows - len(prompts))], (*tree, prompts[0].shape[-1])
+    )
+    return Prompt(np.maximum(features, 0), features[..., 0] != EMPTY)
+
+
+def pad_examples(examples: Sequence[Example], shape: Shape, rows: int) -> Batch:
+    answers = [example.answer for example in examples] + [np.zeros(0)] * (rows - len(examples))
+    prompt = pad_prompts([example.prompt for example in examples], shape[:-1], rows)
+    return Batch(prompt, stack_padded(answers, shape[-1:], PAD))
+
+
+def enlarge(batch: Batch, shape: Shape, rows: int) -> Batch:
+    def pad(array: np.ndarray, target: Shape) -> np.ndarray:
+        if array.shape == target:
+            return array
+        return np.pad(array, [(0, new - old) for old, new in zip(array.shape, target, strict=True)])
+
+    features, mask = batch.prompt
+    tree = (rows, *shape[:-1])
+    prompt = Prompt(pad(features, (*tree, features.shape[-1])), pad(mask, tree))
+    return Batch(prompt, pad(batch.answers, (rows, shape[-1])))

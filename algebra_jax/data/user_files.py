@@ -1,0 +1,84 @@
+"""Problems from a user's file: JSON Lines, or a task's token lines."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from etils import epath
+
+from algebra_jax.algebra.reading.files import Line, read_lines
+from algebra_jax.data.sampling import HELD_OUT, Split, split_of
+from algebra_jax.data.shards import write_shards
+from algebra_jax.data.workers import Workers, chunks
+from algebra_jax.errors import InputError, UnrepresentableError
+from algebra_jax.storage import write_json, read_json
+from algebra_jax.tasks.base import Example, Task
+
+HELD_OUT_FILE = "held_out.json"
+
+
+def read_problem(task: Task, line: Line) -> Any:
+    try:
+        return task.labelled(
+            task.from_record(line.record()) if line.is_json else task.from_line(line.text)
+        )
+    except InputError as error:
+        raise InputError(error.cause, line.number, error.column) from None
+
+
+def _prepare(task: Task, lines: Sequence[Line]) -> list[Example | Split | InputError]:
+    """For each line: its example, the held-out split that claims it, or what is wrong with it."""
+    results: list[Example | Split | InputError] = []
+    for line in lines:
+        try:
+            problem = read_problem(task, line)
+            example, split = task.encode(problem), split_of(task, problem)
+            results.append(example if split == "train" else split)
+        except InputError as error:
+            results.append(type(error)(error.cause, line.number, error.column))
+    return results
+
+
+def convert_file(path: str, directory: epath.Path, task: Task, workers: Workers) -> Counter[str]:
+    """Writes a file's training problems as shards, and its held-out ones beside them.
+
+    A bad line stops the conversion. Returns counts of what was held out or too large.
+    """
+    lines = list(read_lines(path))
+    random.Random(0).shuffle(lines)  # A sorted file would give shards that are not alike.
+    aside: dict[str, list[str]] = {split: [] for split in HELD_OUT}
+    counts: Counter[str] = Counter()
+    errors: list[InputError] = []
+
+    def examples() -> Iterator[Example]:
+        results = (
+            r for chunk in workers.map(partial(_prepare, task), chunks(lines, 256)) for r in chunk
+        )
+        for line, result in zip(lines, results, strict=True):
+            if isinstance(result, Example):
+                yield result
+            elif isinstance(result, UnrepresentableError):
+                counts[f"dropped: {result.cause}"] += 1
+            elif isinstance(result, InputError):
+                errors.append(result)
+            else:
+                aside[result].append(line.text)
+                counts[f"held out as {result} problems"] += 1
+        if errors:
+            first = min(errors, key=lambda error: error.line or 0)
+            raise InputError(f"{path}, {first} ({len(errors)} of {len(lines)} lines are bad)")
+        write_json(directory / HELD_OUT_FILE, aside)
+
+    if not write_shards(directory, task, examples()):
+        reasons = "".join(f"; {count} {reason}" for reason, count in counts.items())
+        raise InputError(f"{path} has no problem to train on{reasons}")
+    return counts
+
+
+def held_out_of_file(directory: epath.Path, task: Task, split: Split, count: int) -> list[Any]:
+    """Up to `count` of the problems that `convert_file` set aside."""
+    path = directory / HELD_OUT_FILE
+    texts = read_json(path)[split][:count] if path.exists() else []
+    return [read_problem(task, Line(0, text)) for text in texts]

@@ -1,0 +1,76 @@
+"""The layers that act on each position alone."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from algebra_jax.configuration.settings import ModelSettings
+
+Activations = Float[Array, "*positions width"]
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _matmul(x: Array, kernel: Array, dtype: Any) -> Array:
+    """Rounds both operands to `dtype` and accumulates in float32, in the backward pass too."""
+    return _matmul_forward(x, kernel, dtype)[0]
+
+
+def _matmul_forward(x: Array, kernel: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:
+    x, kernel = x.astype(dtype), kernel.astype(dtype)
+    return jnp.dot(x, kernel, preferred_element_type=jnp.float32), (x, kernel)
+
+
+def _matmul_backward(dtype: Any, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+    x, kernel = saved
+    dot = partial(jnp.dot, preferred_element_type=jnp.float32)
+    grad = grad.astype(dtype)
+    # On a CPU, only an explicit transpose reaches the fast bfloat16 kernel.
+    return dot(grad, kernel.T), dot(jax.lax.optimization_barrier(x.T), grad)
+
+
+_matmul.defvjp(_matmul_forward, _matmul_backward)
+
+
+class Linear(nn.Module):
+    """A dense layer that multiplies one two-dimensional matrix, which XLA does fastest on a CPU."""
+
+    features: int
+    dtype: str
+
+    @nn.compact
+    def __call__(self, x: Activations) -> Activations:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        rows = x.reshape(-1, x.shape[-1])
+        y = rows @ kernel if self.dtype == "float32" else _matmul(rows, kernel, self.dtype)
+        return (y + bias).reshape(*x.shape[:-1], self.features)
+
+
+def layer_norm(name: str | None = None) -> nn.Module:
+    return nn.LayerNorm(epsilon=1e-5, name=name)
+
+
+class Dropout(nn.Module):
+    """Active only when `apply` is given a "dropout" key."""
+
+    rate: float
+
+    @nn.compact
+    def __call__(self, x: Activations) -> Activations:
+        return nn.Dropout(self.rate, deterministic=not self.has_rng("dropout"))(x)
+
+
+class FeedForward(nn.Module):
+    """A residual block: normalise, widen, GELU, narrow."""
+
+    settings: ModelSettings
+
+    @nn.compact
+    def __call__(self, x: Activations) -> Activations:
+        s = self.settings
+        hidden = nn.gelu(Linear(s.mlp_ratio * s.width, s.dtype, name="up")(layer_norm("norm")(x)))
+        return x + Dropout(s.dropout)(Linear(s.width, s.dtype, name="down")(hidden))

@@ -1,0 +1,28 @@
+"""Settings for the whole process. The command line applies them; the Python API leaves them alone."""
+
+import ctypes
+import os
+import platform
+from pathlib import Path
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def keep_freed_memory() -> None:
+    """Makes glibc reuse large buffers, instead of asking the kernel for new pages at every step.
+
+    XLA allocates its scratch space at each call, and on a CPU the page faults can take a third of
+    the time. This must run before JAX starts its threads.
+    """
+    if platform.libc_ver()[0] == "glibc" and (os.cpu_count() or 1) <= 16:
+        # With many cores, threads would queue for the single arena that this needs.
+        mallopt = ctypes.CDLL(None).mallopt
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+            mallopt(option, value)
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs between runs, unless JAX's own variables say otherwise."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "algebra_jax" / "xla"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")

@@ -1,0 +1,1 @@
+"""Supervised training, BGRPO and evaluation, on any number of devices and hosts."""

@@ -1,0 +1,214 @@
+"""BGRPO and its baselines: roll out, reward by exact checks on the host, and update under `pmap`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array
+
+from algebra_jax.configuration.importing import import_object
+from algebra_jax.configuration.settings import BgrpoSettings, Settings
+from algebra_jax.data import buckets
+from algebra_jax.decoding.search import Decoded
+from algebra_jax.errors import InputError, RunError, require
+from algebra_jax.models import Model, Parameters
+from algebra_jax.tasks.base import Task
+from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.trees import Features
+from algebra_jax.tasks.vocabulary import PAD
+from algebra_jax.training import devices, prefix_trees
+from algebra_jax.training.bgrpo_objective import (
+    Rollouts,
+    objective,
+    token_log_probabilities,
+    token_mean,
+)
+from algebra_jax.training.checkpoints import Items
+from algebra_jax.training.loop import Trainer
+from algebra_jax.training.predictor import Predictor
+from algebra_jax.training.rewards import Group
+from algebra_jax.training.trained import parameter_shapes
+
+
+class Judged(NamedTuple):
+    """One problem's live answers, as tokens, with their rewards."""
+
+    prompt: Features
+    answers: list[list[int]]
+    rewards: np.ndarray
+
+
+def first_state(settings: BgrpoSettings, params: Parameters) -> Items:
+    moments = optax.adam(settings.learning_rate).init(params)
+    return {"params": params, "reference": params, "optimizer": jax.tree.leaves(moments)}
+
+
+@partial(
+    jax.pmap,
+    axis_name=devices.AXIS,
+    static_broadcasted_argnums=(0, 1),
+    in_axes=(None, None, None, None, 0),
+    out_axes=None,
+)
+def update(
+    model: Model, settings: BgrpoSettings, grammar: Grammar, state: Items, rollouts: Rollouts
+) -> tuple[Items, dict[str, Array]]:
+    """μ steps up the mean of equation 2 over every device's problems."""
+    optimizer, real = optax.adam(settings.learning_rate), rollouts.real_tokens
+    total = partial(jax.lax.psum, axis_name=devices.AXIS)
+    problems = jnp.maximum(total(real.any((1, 2)).sum()), 1)
+
+    def score(params: Parameters) -> tuple[Array, Array]:
+        return token_log_probabilities(model, params, grammar, rollouts, settings.temperature)
+
+    reference, _ = score(state["reference"])
+
+    def loss(params: Parameters, old: Array, is_first: Array) -> tuple[Array, Any]:
+        new, entropy = score(params)
+        # Before the first step the policy is the old policy, which saves a pass.
+        old = jnp.where(is_first, jax.lax.stop_gradient(new), old)
+        gain, statistics = objective(new, old, reference, rollouts, settings)
+        statistics |= {"loss": -gain, "entropy": token_mean(entropy, real)}
+        return -gain.sum() / problems, (old, jax.tree.map(lambda x: x.sum() / problems, statistics))
+
+    def inner_step(carry: Any, index: Array) -> tuple[Any, dict[str, Array]]:
+        params, moments, old = carry
+        gradients, (old, statistics) = jax.grad(loss, has_aux=True)(params, old, index == 0)
+        gradients, statistics = total((gradients, statistics))
+        updates, moments = optimizer.update(gradients, moments)
+        statistics["gradient_norm"] = optax.tree.norm(gradients)
+        return (optax.apply_updates(params, updates), moments, old), statistics
+
+    moments = jax.tree.structure(optimizer.init(state["params"])).unflatten(state["optimizer"])
+    carry = (state["params"], moments, reference)
+    (params, moments, _), statistics = jax.lax.scan(
+        inner_step, carry, jnp.arange(settings.inner_steps)
+    )
+    return {"params": params, "optimizer": jax.tree.leaves(moments)}, jax.tree.map(
+        jnp.mean, statistics
+    )
+
+
+def pack_rollouts(
+    task: Task, grammar: Grammar, groups: Sequence[Judged], group_size: int, rows: int
+) -> Rollouts:
+    """This host's groups as arrays [devices, rows, ...], in a shape that all hosts agree on."""
+    limit = task.prompt_format.max_shape
+    needs = [(*g.prompt.shape[:-1], *prefix_trees.forest_size(g.answers)) for g in groups]
+    *tree, trees, nodes = devices.largest_of_hosts(
+        np.max([(1,) * (len(limit) + 2), *needs], axis=0)
+    ).tolist()
+    size = (1 << (trees - 1).bit_length(), buckets.coarse_size(nodes))
+    idle = Judged(
+        np.zeros((*[0] * len(limit), len(task.prompt_format.feature_sizes)), np.int16),
+        [],
+        np.zeros(0),
+    )
+    groups = [*groups, *[idle] * (rows * jax.local_device_count() - len(groups))]
+    forests = [
+        prefix_trees.pack(g.answers, grammar, size, (group_size, task.max_answer_length))
+        for g in groups
+    ]
+    rollouts = Rollouts(
+        buckets.pad_prompts(
+            [g.prompt for g in groups], buckets.coarse_shape([tuple(tree)], limit), len(groups)
+        ),
+        jax.tree.map(lambda *parts: np.stack(parts), *forests),
+        np.stack([np.pad(g.rewards, (0, group_size - len(g.rewards))) for g in groups]).astype(
+            np.float32
+        ),
+    )
+    return jax.tree.map(lambda x: x.reshape(-1, rows, *x.shape[1:]), rollouts)
+
+
+class BgrpoTrainer(Trainer):
+    higher_is_better = True
+
+    def __init__(self, settings: Settings, model: Model, pool: Sequence[Any]) -> None:
+        super().__init__()
+        self.settings, self.model, self.task = settings, model, settings.task
+        self.steps, self.examples_per_step = settings.bgrpo.steps, settings.bgrpo.problems
+        self.selection_metric = f"beam@{settings.eval.validation_beam}"
+        self.reward = import_object(settings.bgrpo.reward)
+        self.pool = []
+        for problem in pool:
+            try:
+                self.pool.append((problem, self.task.encode_prompt(problem)))
+            except InputError as error:
+                self.dropped[error.cause] += 1
+        require(
+            len(self.pool) >= settings.bgrpo.problems,
+            f"the pool has {len(self.pool)} usable problems, fewer than bgrpo.problems",
+        )
+        shapes = jax.eval_shape(self.first_state, parameter_shapes(model))
+        self.state_shapes = devices.placed(shapes, devices.mesh_of(jax.devices()))
+
+    def first_state(self, params: Parameters) -> Items:
+        return first_state(self.settings.bgrpo, params)
+
+    def start(self, state: Items, step: int) -> None:
+        self.state = devices.to_host(state)
+
+    def saved_state(self) -> Items:
+        # Orbax refuses the host-local arrays that pmap returns.
+        return devices.from_host(devices.to_host(self.state), self.state_shapes)
+
+    def step(self, step: int) -> dict[str, Any]:
+        settings, hosts = self.settings.bgrpo, jax.process_count()
+        rng = np.random.default_rng([self.settings.seed, step])
+        own = slice(jax.process_index(), None, hosts)
+        chosen = [
+            self.pool[i] for i in rng.choice(len(self.pool), settings.problems, replace=False)[own]
+        ]
+        prompts = [prompt for _, prompt in chosen]
+        predictor = Predictor(
+            self.model, self.state["params"], self.task, self.settings.eval.grammar
+        )
+        if settings.rollout == "beam":
+            decoded = predictor.beam_search(prompts, settings.group, settings.temperature)
+        else:
+            seeds = rng.integers(2**32, size=settings.problems)[own].tolist()
+            decoded = predictor.sample(prompts, settings.group, seeds, settings.temperature)
+        results = [
+            self._judge(*pair, answers) for pair, answers in zip(chosen, decoded, strict=True)
+        ]
+        rows = -(-settings.problems // hosts // jax.local_device_count())
+        rollouts = pack_rollouts(
+            self.task, predictor.grammar, [g for g, _ in results], settings.group, rows
+        )
+        changed, statistics = update(self.model, settings, predictor.grammar, self.state, rollouts)
+        self.state |= changed if hosts == 1 else devices.to_host(changed)
+        reports = [
+            report for share in devices.gather_json([r for _, r in results]) for report in share
+        ]
+        return statistics | {
+            name: np.mean([report[name] for report in reports]) for name in reports[0]
+        }
+
+    def _judge(
+        self, problem: Any, prompt: Features, decoded: Decoded
+    ) -> tuple[Judged, dict[str, float]]:
+        order = np.argsort(-decoded.scores, kind="stable")
+        alive = decoded.tokens[order][np.isfinite(decoded.scores[order])]
+        if not len(alive):
+            raise RunError("the model's probabilities are not finite; the last checkpoint is kept")
+        tokens = [row[row != PAD].tolist() for row in alive]
+        answers = [self.task.decode(problem, answer) for answer in tokens]
+        correct = np.array([a is not None and self.task.check(problem, a) for a in answers])
+        group = Group(problem, answers, correct, np.arange(1, len(answers) + 1))
+        rewards = np.asarray(self.reward(group, self.settings.bgrpo), float)
+        require(
+            rewards.shape == correct.shape, "bgrpo.reward must return one number for each answer"
+        )
+        report = {
+            "reward": float(rewards.mean()),
+            "accuracy": float(correct.any()),
+            "top_accuracy": float(correct[0]),
+            "distinct_answers": len(set(map(tuple, tokens))),
+            "equal_reward_groups": float((rewards == rewards[0]).all()),
+        }
+        return Judged(prompt, tokens, rewards), report

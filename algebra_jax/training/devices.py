@@ -1,0 +1,119 @@
+"""Devices and hosts: meshes, shardings, and the little that hosts tell each other."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from algebra_jax.errors import AlgebraError, ConfigError, require
+
+AXIS = "data"
+
+
+def connect_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Joins the other hosts. With no coordinator, JAX finds them on a TPU pod or under Slurm."""
+    # JAX would listen on every interface, which a coordinator on loopback has no need of.
+    loopback = coordinator and coordinator.startswith(("127.", "localhost:", "[::1]:"))
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            coordinator_bind_address=coordinator if loopback else None,
+        )
+    except (ValueError, RuntimeError) as error:
+        raise ConfigError(f"cannot join the other hosts: {str(error).splitlines()[0]}") from None
+
+
+def require_accelerator(wanted: str) -> None:
+    found = jax.default_backend()
+    extra = {"gpu": "cuda"}.get(wanted, wanted)
+    require(
+        wanted in ("any", found),
+        f"run.accelerator is {wanted}, but JAX found only a {found.upper()}: "
+        f"check the machine's drivers, and install with pip install '.[{extra}]'",
+    )
+
+
+def is_leader() -> bool:
+    return jax.process_index() == 0
+
+
+def mesh_of(devices: Sequence[Any]) -> Mesh:
+    return Mesh(np.array(devices), (AXIS,))
+
+
+def replicated(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec())
+
+
+def by_rows(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(AXIS))
+
+
+def placed(shapes: Any, mesh: Mesh, shard: bool = False) -> Any:
+    """Adds shardings to a tree of shapes. With `shard`, matrices are cut along an axis that divides."""
+
+    def place(leaf: Any) -> jax.ShapeDtypeStruct:
+        axes = [i for i, size in enumerate(leaf.shape) if size % mesh.size == 0]
+        spec = [None] * axes[0] + [AXIS] if shard and leaf.ndim > 1 and axes else []
+        return jax.ShapeDtypeStruct(
+            leaf.shape, leaf.dtype, sharding=NamedSharding(mesh, PartitionSpec(*spec))
+        )
+
+    return jax.tree.map(place, shapes)
+
+
+def shardings(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf.sharding, tree)
+
+
+def to_host(tree: Any) -> Any:
+    """Whole NumPy arrays, on every host."""
+
+    def fetch(x: Any) -> np.ndarray:
+        whole = not isinstance(x, jax.Array) or x.is_fully_addressable or x.is_fully_replicated
+        return np.asarray(x if whole else multihost_utils.process_allgather(x, tiled=True))
+
+    return jax.tree.map(fetch, tree)
+
+
+def from_host(tree: Any, like: Any) -> Any:
+    """The inverse of `to_host`, into the shardings of `like`."""
+    return jax.tree.map(
+        lambda x, target: jax.make_array_from_callback(x.shape, target.sharding, x.__getitem__),
+        tree,
+        like,
+    )
+
+
+def largest_of_hosts(values: np.ndarray) -> np.ndarray:
+    return values if jax.process_count() == 1 else multihost_utils.process_allgather(values).max(0)
+
+
+def gather_json(value: Any) -> list[Any]:
+    """Every host's value, in the order of the hosts."""
+    if jax.process_count() == 1:
+        return [value]
+    data = json.dumps(value).encode()
+    # Powers of two keep the number of compiled programs small.
+    size = 1 << int(largest_of_hosts(np.array(len(data)))).bit_length()
+    gathered = multihost_utils.process_allgather(np.frombuffer(data.ljust(size), np.uint8))
+    return [json.loads(row.tobytes()) for row in gathered]
+
+
+def on_leader(action: Callable[[], Any]) -> Any:
+    """Runs `action` on one host. Every host waits, and gets its JSON result or its error."""
+    if jax.process_count() == 1:
+        return action()
+    try:
+        outcome = {"result": action() if is_leader() else None}
+    except (AlgebraError, OSError) as error:
+        outcome = {"error": str(error)}
+    outcome = gather_json(outcome)[0]
+    require("error" not in outcome, outcome.get("error", ""))
+    return outcome["result"]

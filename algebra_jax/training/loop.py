@@ -1,0 +1,240 @@
+"""The loop that both trainers share: step, log, save, validate, and stop when asked."""
+
+import abc
+import contextlib
+import logging
+import math
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from etils import epath
+from tqdm.auto import tqdm
+
+from algebra_jax.configuration.settings import Settings
+from algebra_jax.errors import Interrupted, RunError
+from algebra_jax.models import Parameters
+from algebra_jax.training import devices
+from algebra_jax.training.checkpoints import BEST, LATEST, Checkpoints, Items
+from algebra_jax.training.metrics import MetricsLog
+
+logger = logging.getLogger(__name__)
+# Hosts must stop at the same step, and asking each other at every step would stall them.
+STEPS_BETWEEN_POLLS = 5
+
+
+class Trainer(abc.ABC):
+    """One way to improve parameters. A step depends only on the state and on its number."""
+
+    steps: int
+    examples_per_step: int
+    selection_metric: str
+    higher_is_better: bool
+    state_shapes: Items  # with shardings; "params" is one of the items
+    state: Items
+
+    def __init__(self) -> None:
+        self.seconds_waiting = 0.0
+        self.dropped: Counter[str] = Counter()
+
+    @abc.abstractmethod
+    def first_state(self, params: Parameters) -> Items: ...
+
+    @abc.abstractmethod
+    def start(self, state: Items, step: int) -> None: ...
+
+    @abc.abstractmethod
+    def step(self, step: int) -> dict[str, Any]:
+        """Makes update number `step`, from 0, and returns its metrics, with a "loss"."""
+
+    def saved_state(self) -> Items:
+        return self.state
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[list[int]]:
+    """Collects SIGTERM and the first Ctrl-C, instead of dying of them."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    previous = {n: signal.signal(n, note) for n in (signal.SIGTERM, signal.SIGINT) if in_main}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
+class Loop:
+    """Resumes from the work directory, or else starts from `first_parameters()`."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        settings: Settings,
+        directory: epath.Path,
+        first_parameters: Callable[[], Parameters],
+        validate: Callable[[Parameters], dict[str, float]],
+    ) -> None:
+        self.trainer, self.settings, self.directory, self.validate = (
+            trainer,
+            settings,
+            directory,
+            validate,
+        )
+        self.latest, self.best = (
+            Checkpoints(directory / LATEST),
+            Checkpoints(directory / BEST, keep=1),
+        )
+        if restored := self.latest.restore(trainer.state_shapes):
+            self.step, state, self.seconds = (
+                restored.step,
+                restored.items,
+                restored.notes["seconds"],
+            )
+            logger.info("Resuming from step %d.", self.step)
+        else:
+            params = devices.from_host(first_parameters(), trainer.state_shapes["params"])
+            make_state = jax.jit(
+                trainer.first_state, out_shardings=devices.shardings(trainer.state_shapes)
+            )
+            self.step, state, self.seconds = 0, make_state(params), 0.0
+        self.saved_step = restored.step if restored else None
+        trainer.start(state, self.step)
+        self.best_step, self.best_score = self._best_so_far()
+        self.pending: list[dict[str, Any]] = []
+        self.log: MetricsLog | None = None
+
+    def _best_so_far(self) -> tuple[int, float]:
+        try:
+            best = self.best.restore({"params": self.trainer.state_shapes["params"]})
+        except RunError:
+            self.best.set_aside()
+            best = None
+        return (best.step, best.notes["score"]) if best else (0, -math.inf)
+
+    def run(self) -> bool:
+        """True if the run reached its end, and False if it paused at `run.pause_at`."""
+        last = min(self.settings.run.pause_at or self.trainer.steps, self.trainer.steps)
+        with contextlib.ExitStack() as stack:
+            requests = stack.enter_context(_stop_requests())
+            if devices.is_leader():
+                self.log = stack.enter_context(
+                    contextlib.closing(MetricsLog(self.directory, self.settings, self.step))
+                )
+            hidden = None if devices.is_leader() else True  # None shows it on a terminal only
+            self.bar = stack.enter_context(
+                tqdm(total=self.trainer.steps, initial=self.step, disable=hidden, unit="step")
+            )
+            self.clock = time.perf_counter()
+            while True:
+                # The checkpoint comes first: validating may take longer than a preemption allows.
+                if self._validation_is_due() and (self.step or self.settings.init_from):
+                    self._save()
+                    self._validate()
+                if self.step >= last:
+                    self._save()
+                    return self.step >= self.trainer.steps
+                self._step()
+                if self._agreed_to_stop(requests):
+                    self._save()
+                    raise Interrupted(
+                        f"stopped and saved at step {self.step}: the same command resumes",
+                        max(requests, default=signal.SIGTERM),
+                    )
+
+    def _validation_is_due(self) -> bool:
+        return self.step % self.settings.eval.every == 0 or self.step == self.trainer.steps
+
+    def _agreed_to_stop(self, requests: list[int]) -> bool:
+        if jax.process_count() > 1 and self.step % STEPS_BETWEEN_POLLS:
+            return False
+        return bool(devices.largest_of_hosts(np.array(len(requests))))
+
+    def _step(self) -> None:
+        self.pending.append(self.trainer.step(self.step))
+        self.step += 1
+        self.bar.update()
+        if len(self.pending) > 1:
+            # Waiting for the step before, and not for this one, keeps the device busy.
+            self._require_finite(self.pending[-2], self.step - 1)
+        if self.step % self.settings.run.log_every == 0:
+            self._log_training()
+        if self.step % self.settings.run.checkpoint_every == 0:
+            self._save()
+
+    def _require_finite(self, metrics: dict[str, Any], step: int) -> None:
+        for name in ("loss", "gradient_norm"):
+            if not math.isfinite(value := float(metrics[name])):
+                kept = (
+                    "no checkpoint was saved"
+                    if self.saved_step is None
+                    else f"the checkpoint of step {self.saved_step} is kept"
+                )
+                raise RunError(
+                    f"the {name.replace('_', ' ')} is not finite ({value}) at step {step}, and {kept}: try a lower learning rate"
+                )
+
+    def _log_training(self) -> None:
+        if not self.pending:
+            return
+        self._require_finite(self.pending[-1], self.step)
+        steps, self.pending = jax.device_get(self.pending), []
+        elapsed, self.clock = time.perf_counter() - self.clock, time.perf_counter()
+        self.seconds += elapsed
+        values = {name: float(np.mean([step[name] for step in steps])) for name in steps[0]}
+        values |= {
+            "examples_per_second": len(steps) * self.trainer.examples_per_step / elapsed,
+            "data_wait_share": self.trainer.seconds_waiting / elapsed,
+            "dropped_samples": self.trainer.dropped.total(),
+            "seconds": self.seconds,
+        }
+        self.trainer.seconds_waiting = 0.0
+        headline = "reward" if "reward" in values else "loss"
+        summary = (
+            f"{headline} {values[headline]:.4f}, {values['examples_per_second']:.1f} examples/s, "
+            f"{values['data_wait_share']:.0%} waiting for data"
+        )
+        self.bar.set_postfix_str(summary)
+        if self.bar.disable:
+            logger.info("Step %d of %d: %s", self.step, self.trainer.steps, summary)
+        if self.log:
+            self.log.write(self.step, "train", values)
+
+    def _save(self) -> None:
+        self._log_training()
+        if self.saved_step != self.step:
+            self.latest.save(self.step, self.trainer.saved_state(), {"seconds": self.seconds})
+            self.saved_step = self.step
+            if self.log:
+                self.log.flush()
+        self.clock = time.perf_counter()
+
+    def _validate(self) -> None:
+        trainer = self.trainer
+        values = self.validate(trainer.state["params"])
+        if self.log:
+            self.log.write(self.step, "validation", values)
+        shown = dict.fromkeys(["loss", "greedy", f"beam@{self.settings.eval.validation_beam}"])
+        logger.info(
+            "Validation at step %d: %s",
+            self.step,
+            ", ".join(f"{n} {values[n]:.4f}" for n in shown if n in values and n != "beam@1"),
+        )
+        score = values.get(trainer.selection_metric, math.nan) * (
+            1 if trainer.higher_is_better else -1
+        )
+        if score > self.best_score and self.step > self.best_step:
+            self.best.save(self.step, {"params": trainer.saved_state()["params"]}, {"score": score})
+            self.best_step, self.best_score = self.step, score
+        self.clock = time.perf_counter()

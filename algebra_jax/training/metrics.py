@@ -1,0 +1,89 @@
+"""A run's metrics: metrics.jsonl, TensorBoard events and, if asked for, Weights & Biases."""
+
+import contextlib
+import hashlib
+import importlib.util
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+from tensorboardX import SummaryWriter
+
+from algebra_jax.configuration.conversion import settings_to_dict
+from algebra_jax.configuration.settings import Settings
+from algebra_jax.errors import require
+from algebra_jax.storage import is_local, replacing
+
+METRICS = "metrics.jsonl"
+
+
+def read_metrics(directory: epath.Path) -> list[dict[str, Any]]:
+    """Every whole record. A run that was killed may have left a torn line."""
+    path, records = directory / METRICS, []
+    for line in path.read_text().splitlines() if path.exists() else []:
+        with contextlib.suppress(ValueError):
+            records.append(json.loads(line))
+    return records
+
+
+class MetricsLog:
+    """Opens at `step`, forgetting what an interrupted run logged after its last checkpoint."""
+
+    def __init__(self, directory: epath.Path, settings: Settings, step: int) -> None:
+        self.directory = directory
+        # A bucket cannot be appended to, so its files are written here and copied by `flush`.
+        self._scratch = None if is_local(directory) else tempfile.TemporaryDirectory()
+        self._local = Path(self._scratch.name if self._scratch else directory)
+        kept = [
+            r
+            for r in read_metrics(directory)
+            if (r["step"], r["split"] != "train") <= (step, False)
+        ]
+        with replacing(epath.Path(self._local / METRICS)) as file:
+            file.writelines(json.dumps(record) + "\n" for record in kept)
+        self._events = SummaryWriter(str(self._local / "tensorboard"), purge_step=step + 1)
+        self._wandb = (
+            _start_wandb(directory, self._local, settings) if settings.run.wandb_project else None
+        )
+
+    def write(self, step: int, split: str, values: dict[str, float]) -> None:
+        with (self._local / METRICS).open("a") as file:
+            file.write(json.dumps({"step": step, "split": split, **values}) + "\n")
+        named = {f"{split}/{name}": value for name, value in values.items()}
+        for name, value in named.items():
+            self._events.add_scalar(re.sub(r"[^-/\w.]", "_", name), value, step)
+        if self._wandb:
+            self._wandb.log(named, step=step)
+
+    def flush(self) -> None:
+        self._events.flush()
+        if self._scratch:
+            for path in (self._local / METRICS, *self._local.glob("tensorboard/*")):
+                with replacing(self.directory / str(path.relative_to(self._local)), "wb") as file:
+                    file.write(path.read_bytes())
+
+    def close(self) -> None:
+        self._events.close()
+        self.flush()
+        if self._wandb:
+            self._wandb.finish()
+        if self._scratch:
+            self._scratch.cleanup()
+
+
+def _start_wandb(directory: epath.Path, local: Path, settings: Settings) -> Any:
+    require(importlib.util.find_spec("wandb"), "run.wandb_project needs pip install '.[wandb]'")
+    import wandb
+
+    identity = hashlib.sha256(str(directory).encode()).hexdigest()[:16]
+    return wandb.init(
+        project=settings.run.wandb_project,
+        name=directory.name,
+        id=identity,
+        resume="allow",
+        dir=local,
+        config=settings_to_dict(settings),
+    )

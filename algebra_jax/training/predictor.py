@@ -1,0 +1,154 @@
+"""Runs a model over lists of prompts: batches them, decodes under `jit`, and restores their order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from algebra_jax.data import buckets
+from algebra_jax.data.buckets import Batch, Shape
+from algebra_jax.decoding import search
+from algebra_jax.decoding.search import Decoded
+from algebra_jax.models import Model, Parameters
+from algebra_jax.tasks.base import Example, Prompt, Task
+from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.trees import Features
+from algebra_jax.tasks.vocabulary import END
+from algebra_jax.training import devices
+
+# What one CPU device takes on at once. An accelerator takes 16 times as much.
+MAX_BEAMS, MAX_LEAVES = 256, 4096
+
+
+def _start(
+    model: Model, params: Parameters, prompt: Prompt, beams: int
+) -> tuple[search.Step, Any, Any]:
+    variables, shape = {"params": params}, (len(prompt.mask), beams, model.max_answer_length)
+    memory = model.apply(variables, prompt, method="encode")
+    return partial(model.apply, variables, memory, method="step"), model.empty_cache(*shape), shape
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _beam_search(
+    model: Model,
+    beams: int,
+    params: Parameters,
+    grammar: Grammar,
+    prompt: Prompt,
+    temperature: Array,
+    stop: Array,
+) -> Decoded:
+    step, cache, shape = _start(model, params, prompt, beams)
+    return search.beam_search(step, cache, grammar, shape, temperature, stop)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _sample(
+    model: Model,
+    beams: int,
+    params: Parameters,
+    grammar: Grammar,
+    prompt: Prompt,
+    temperature: Array,
+    seeds: Array,
+) -> Decoded:
+    step, cache, shape = _start(model, params, prompt, beams)
+    return search.sample(step, cache, grammar, shape, jax.vmap(jax.random.key)(seeds), temperature)
+
+
+@partial(jax.jit, static_argnums=0)
+def _teacher_forced(model: Model, params: Parameters, batch: Batch) -> Array:
+    return jax.nn.log_softmax(jnp.asarray(model.apply({"params": params}, *batch)))
+
+
+class Predictor:
+    """A model with its parameters and task, on this host's devices."""
+
+    def __init__(self, model: Model, params: Parameters, task: Task, grammar: bool = True) -> None:
+        self.model, self.task = model, task
+        self.mesh = devices.mesh_of(jax.local_devices())
+        self.grammar = task.grammar if grammar else Grammar.unconstrained(task.vocabulary)
+        local = params if jax.process_count() == 1 else devices.to_host(params)
+        self.params, self._tables = jax.device_put(
+            (local, self.grammar), devices.replicated(self.mesh)
+        )
+
+    def beam_search(
+        self,
+        prompts: Sequence[Features],
+        width: int,
+        temperature: float = 1.0,
+        stop_token: int = END,
+    ) -> list[Decoded]:
+        def run(prompt: Prompt, _: list[int]) -> Decoded:
+            return _beam_search(
+                self.model, width, self.params, self._tables, prompt, temperature, stop_token
+            )
+
+        return self._decode(prompts, width, run)
+
+    def sample(
+        self,
+        prompts: Sequence[Features],
+        count: int,
+        seeds: Sequence[int],
+        temperature: float = 1.0,
+    ) -> list[Decoded]:
+        """A prompt's samples depend on its own seed, and not on its neighbours."""
+
+        def run(prompt: Prompt, rows: list[int]) -> Decoded:
+            own_seeds = np.array([seeds[row] for row in rows], np.uint32)
+            return _sample(
+                self.model, count, self.params, self._tables, prompt, temperature, own_seeds
+            )
+
+        return self._decode(prompts, count, run)
+
+    def teacher_forced(self, examples: Sequence[Example]) -> list[np.ndarray]:
+        """Log probabilities [length, vocabulary] at each place of each example's own answer."""
+        results: dict[int, np.ndarray] = {}
+        shapes = [buckets.shape_of(example) for example in examples]
+        for rows, shape in self._batches(shapes, buckets.largest_shape(self.task), beams=8):
+            batch = buckets.pad_examples([examples[row] for row in rows], shape, len(rows))
+            scored = np.asarray(_teacher_forced(self.model, self.params, self._put(batch)))
+            results |= {
+                row: x[: len(examples[row].answer)] for row, x in zip(rows, scored, strict=True)
+            }
+        return [results[row] for row in range(len(examples))]
+
+    def _put(self, tree: Any) -> Any:
+        return jax.device_put(tree, devices.by_rows(self.mesh))
+
+    def _decode(
+        self, prompts: Sequence[Features], beams: int, run: Callable[[Prompt, list[int]], Decoded]
+    ) -> list[Decoded]:
+        shapes, results = [prompt.shape[:-1] for prompt in prompts], {}
+        for rows, tree in self._batches(shapes, self.task.prompt_format.max_shape, beams):
+            prompt = buckets.pad_prompts([prompts[row] for row in rows], tree, len(rows))
+            tokens, scores = jax.device_get(run(self._put(prompt), rows))
+            results |= {row: Decoded(tokens[i], scores[i]) for i, row in enumerate(rows)}
+        return [results[row] for row in range(len(prompts))]
+
+    def _batches(
+        self, shapes: Sequence[Shape], limit: Shape, beams: int
+    ) -> Iterator[tuple[list[int], Shape]]:
+        """Rows of like size, largest first. A short batch repeats a row, to keep its shape."""
+        depth = len(self.task.prompt_format.max_shape)
+        scale = 1 if jax.default_backend() == "cpu" else 16
+        needed = -(-len(shapes) // self.mesh.size)
+        waiting = sorted(range(len(shapes)), key=lambda row: -np.prod(shapes[row][:depth]))
+        while waiting:
+            leaves = int(np.prod(buckets.coarse_shape([shapes[waiting[0]]], limit)[:depth]))
+            fitting = max(
+                min(scale * MAX_BEAMS // beams, scale * MAX_LEAVES // leaves, 2 * needed - 1), 1
+            )
+            size = self.mesh.size << (fitting.bit_length() - 1)
+            rows, waiting = waiting[:size], waiting[size:]
+            yield (
+                rows + rows[-1:] * (size - len(rows)),
+                buckets.coarse_shape([shapes[r] for r in rows], limit),
+            )

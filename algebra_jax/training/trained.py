@@ -1,0 +1,77 @@
+"""Loading a trained model from a work directory or an exported folder, and exporting one."""
+
+import io
+import zipfile
+import zlib
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from etils import epath
+from flax import traverse_util
+
+from algebra_jax.configuration.manifest import MANIFEST, locate_run, read_settings
+from algebra_jax.configuration.settings import Settings
+from algebra_jax.errors import ConfigError, require
+from algebra_jax.models import Model, Parameters, build_model, initial_parameters
+from algebra_jax.storage import absolute, replacing
+from algebra_jax.training import devices
+from algebra_jax.training.predictor import Predictor
+
+WEIGHTS = "weights.npz"
+
+
+class TrainedModel(NamedTuple):
+    directory: epath.Path
+    settings: Settings
+    model: Model
+    params: Parameters
+
+    def predictor(self) -> Predictor:
+        return Predictor(self.model, self.params, self.settings.task, self.settings.eval.grammar)
+
+
+def parameter_shapes(model: Model) -> Parameters:
+    return jax.eval_shape(lambda: initial_parameters(model, jax.random.key(0)))
+
+
+def load_model(name: str) -> TrainedModel:
+    """A shipped model's name, or a folder. `DIR:best` picks the best checkpoint over the latest."""
+    directory = absolute(locate_run(str(name).removesuffix(":best")))
+    settings = read_settings(directory)
+    model = build_model(settings.model, settings.task)
+    if (directory / WEIGHTS).exists():
+        return TrainedModel(directory, settings, model, _read_weights(directory / WEIGHTS))
+    # Orbax is slow to import, and the shipped models do without it.
+    from algebra_jax.training.checkpoints import BEST, LATEST, Checkpoints
+
+    folder = directory / (BEST if str(name).endswith(":best") else LATEST)
+    target = {"params": devices.placed(parameter_shapes(model), devices.mesh_of(jax.devices()))}
+    restored = Checkpoints(folder, read_only=True).restore(target) if folder.exists() else None
+    if restored is None:
+        raise ConfigError(f"{folder} has no checkpoint yet")
+    return TrainedModel(directory, settings, model, devices.to_host(restored.items["params"]))
+
+
+def _read_weights(path: epath.Path) -> Parameters:
+    try:
+        with np.load(io.BytesIO(path.read_bytes())) as arrays:
+            flat = {name: array.astype(np.float32) for name, array in arrays.items()}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ConfigError(f"{path} is damaged: {error}") from None
+    return traverse_util.unflatten_dict(flat, sep="/")
+
+
+def export_model(name: str, destination: str) -> None:
+    """Writes the manifest and half-precision weights, without the optimiser's state."""
+    trained, folder = load_model(name), absolute(destination)
+    require(not (folder / MANIFEST).exists(), f"{folder} already holds a model")
+    flat = traverse_util.flatten_dict(trained.params, sep="/")
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **{name: array.astype(np.float16) for name, array in flat.items()})
+    for file_name, contents in (
+        (WEIGHTS, buffer.getvalue()),
+        (MANIFEST, (trained.directory / MANIFEST).read_bytes()),
+    ):
+        with replacing(folder / file_name, "wb") as file:
+            file.write(contents)

@@ -120,13 +120,15 @@ class Polynomial:
             merged[monomial[:-1]] = merged.get(monomial[:-1], 0) + value
         return list(merged.items())
 
-    def table(self) -> np.ndarray:
-        """Over a small finite field, a row for each term: its coefficient, then its exponents."""
-        if self.ring.field.is_extension:
-            return np.array([(c, *monomial) for monomial, c in self.terms()])
-        exponents = np.fromiter(map(int, chain.from_iterable(self.raw.monoms())), np.int64)
-        coefficients = np.fromiter(map(int, self.raw.coeffs()), np.int64)
-        return np.column_stack([coefficients, exponents.reshape(len(self), len(self.ring.names))])
+    def arrays(self) -> tuple[np.ndarray, list[Coefficient]]:
+        """The exponents, [terms, variables], and the coefficients. Far quicker than `terms`."""
+        if self.ring.field.characteristic and not self.ring.field.is_extension:
+            monomials, coefficients = self.raw.monoms(), list(map(int, self.raw.coeffs()))
+        else:
+            terms = self.terms()
+            monomials, coefficients = [m for m, _ in terms], [c for _, c in terms]
+        exponents = np.fromiter(map(int, chain.from_iterable(monomials)), np.int64)
+        return exponents.reshape(len(coefficients), len(self.ring.names)), coefficients
 
     def leading_term(self) -> Term:
         field = self.ring.field

@@ -125,7 +125,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
             )
         if max(f.degree for f in system) > self.max_degree:
             raise UnrepresentableError(f"a degree is above task.max_degree, {self.max_degree}")
-        return [f.table() for f in system]
+        return [np.column_stack(f.arrays()[::-1]) for f in system]
 
     def prompt_features(self, problem: GroebnerProblem) -> Features:
         describe = self._token_features if self.encoding == "tokens" else self._term_features

@@ -13,7 +13,7 @@ from algebra_jax import DecompositionTask, default_config
 def get_config() -> ConfigDict:
     config = default_config(DecompositionTask)
     config.task.update(max_answer_length=40, max_digits=6)
-    config.model.update(width=96, encoder_layers=3, decoder_layers=2, dtype="bfloat16")
+    config.model.update(width=96, encoder_layers=3, decoder_layers=2)
     config.data.buckets = 4
     # Microbatches of 32 stay in a CPU's cache. On an accelerator, set microbatches to 1.
     config.train.update(steps=3000, batch_size=128, microbatches=4)

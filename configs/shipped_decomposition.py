@@ -12,9 +12,9 @@ from algebra_jax import load_config
 
 def get_config() -> ConfigDict:
     config = load_config("decomposition")
-    config.task.update(inner_variables=(2, 3, 3, 3, 4), outer_variables=(2, 3, 3, 4, 4))
+    config.task.update(inner_variables=(2, 3, 3, 3, 3, 4), outer_variables=(2, 3, 3, 3, 4))
     config.task.max_answer_length = 48
-    config.model.update(width=128, encoder_layers=4, decoder_layers=3)
-    config.train.update(steps=12_000, learning_rate=3e-3)
-    config.eval.every = 2000
+    config.model.update(decoder_layers=3, mlp_ratio=2)
+    config.train.update(steps=8000)
+    config.eval.update(every=3000, problems=500)
     return config

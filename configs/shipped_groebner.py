@@ -12,10 +12,10 @@ from algebra_jax import load_config
 
 def get_config() -> ConfigDict:
     config = load_config("groebner", n=5)
-    config.model.encoder_layers = 3
     densities = {2: 1.0, 3: 1.0, 4: 0.5, 5: 0.3}
     config.data.datasets = tuple({"variables": n, "density": d} for n, d in densities.items())
-    config.data.update(curriculum_pace=0.2, curriculum_sigma=0.9, steps_per_epoch=1500, buckets=3)
-    config.train.update(steps=9000, learning_rate=3e-3)
-    config.eval.update(every=1500, validation_problems=512)
+    config.data.update(curriculum_pace=0.15, curriculum_sigma=0.85, steps_per_epoch=1000)
+    config.train.steps = 6000
+    config.eval.datasets = config.data.datasets[:2]
+    config.eval.update(every=3000, beam=4)
     return config

@@ -15,6 +15,7 @@ from typing import Any
 
 import flint
 import numpy as np
+from flint.utils.flint_exceptions import DomainError
 
 from algebra_jax.algebra.fields import RATIONALS, Coefficient, Field
 from algebra_jax.algebra.printing import format_terms
@@ -226,6 +227,13 @@ class Polynomial:
         """Division by one polynomial, over Q or a prime field."""
         quotient, remainder = divmod(self.raw, divisor.raw)
         return Polynomial(self.ring, quotient), Polynomial(self.ring, remainder)
+
+    def exact_quotient(self, divisor: "Polynomial") -> "Polynomial | None":
+        """self / divisor over Q, or None. A failure shows far sooner than with `divmod`."""
+        try:
+            return Polynomial(self.ring, self.raw / divisor.raw)
+        except DomainError:
+            return None
 
     def __bool__(self) -> bool:
         return not self.raw.is_zero()

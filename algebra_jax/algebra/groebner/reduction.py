@@ -5,7 +5,6 @@ variable that an equation gives outright. Every move keeps the ideal, so a resul
 """
 
 import math
-import random
 import time
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -19,6 +18,7 @@ from algebra_jax.algebra.univariate import from_dense, to_dense
 
 # Greedy steps can strand a system. Another order of the same steps usually does not.
 ATTEMPTS = 8
+NEARLY_SOLVED = 120  # terms
 # A substitution may take a polynomial this far. Beyond it, a classical engine does better.
 MAX_DEGREE, MAX_TERMS = 200, 300_000
 
@@ -34,18 +34,25 @@ def sparse_reduction(system: Sequence[Polynomial], timeout: float) -> Reduction:
     deadline, given = time.monotonic() + timeout, [f for f in system if f]
     if len(given) <= 1:
         return Reduction(tuple(f.monic() for f in given), True)
-    best, seen = tuple(given), set()
-    for attempt in range(ATTEMPTS if max(f.degree for f in given) <= MAX_DEGREE else 0):
-        rng = random.Random(attempt) if attempt else None
-        unmixed = unmix(given, deadline, rng)
-        if time.monotonic() > deadline or frozenset(unmixed) in seen:
-            continue
-        seen.add(frozenset(unmixed))
-        state = _Elimination(unmixed, deadline, rng)
-        best = min(best, tuple(unmixed), state.advance(), key=lambda s: sum(map(len, s)))
+    if max(f.degree for f in given) > MAX_DEGREE:
+        return Reduction(tuple(given), False)
+    best, states = tuple(given), {}
+    for attempt in range(ATTEMPTS):
+        unmixed = unmix(given, deadline, attempt)
+        if time.monotonic() < deadline and frozenset(unmixed) not in states:
+            state = states[frozenset(unmixed)] = _Elimination(unmixed, deadline)
+            best = min(best, tuple(unmixed), state.advance(boldly=False), key=_size)
+            if _size(state.rest) <= NEARLY_SOLVED and (basis := state.basis()) is not None:
+                return Reduction(basis, True)
+    for state in sorted(states.values(), key=lambda state: _size(state.rest))[:2]:
+        best = min(best, state.advance(boldly=True), key=_size)
         if (basis := state.basis()) is not None:
             return Reduction(basis, True)
     return Reduction(best, False)
+
+
+def _size(system: Sequence[Polynomial]) -> int:
+    return sum(map(len, system))
 
 
 def _is_univariate(f: Polynomial) -> bool:
@@ -80,16 +87,21 @@ def _substitute(f: Polynomial, index: int, pivot: Polynomial) -> Polynomial:
 class _Elimination:
     """A system in two parts: equations x_i - g_i(x_n), and the rest, in which no such x_i occurs."""
 
-    def __init__(self, system: list[Polynomial], deadline: float, rng: random.Random | None) -> None:
-        self.rest, self.deadline, self.rng = system, deadline, rng
+    def __init__(self, system: list[Polynomial], deadline: float) -> None:
+        self.rest, self.deadline = system, deadline
         self.tried: set[int] = set()
         self.solved: list[Polynomial] = []
 
-    def advance(self) -> Basis:
-        """Eliminates what it can, and returns the whole system."""
+    def advance(self, boldly: bool) -> Basis:
+        """Eliminates what it can, and returns the whole system. Bold steps may make it larger."""
+        seen = set()  # Shortening can undo a reduction by h, for ever.
         while time.monotonic() < self.deadline:
             self._take_gcd()
-            if not (self._solve_one() or self._shorten() or self._substitute_one()):
+            if self._solve_one():
+                continue
+            is_new = (state := frozenset(self.rest)) not in seen
+            seen.add(state)
+            if not ((is_new and self._shorten()) or (boldly and self._substitute_one())):
                 break
         return (*self.solved, *self.rest)
 
@@ -110,16 +122,15 @@ class _Elimination:
         return False
 
     def _shorten(self) -> bool:
-        before = sum(map(len, self.rest))
-        self.rest = unmix(self.rest, self.deadline, self.rng)
-        return sum(map(len, self.rest)) < before
+        before, self.rest = _size(self.rest), unmix(self.rest, self.deadline)
+        return _size(self.rest) < before
 
     def _substitute_one(self) -> bool:
         """Uses x_i in terms of other unknowns, if that leads to an equation that is simpler yet."""
         for index, pivot, others in self._pivots():
             if index not in self.tried:
                 self.tried.add(index)
-                trial = unmix([_substitute(f, index, pivot) for f in others], self.deadline, self.rng)
+                trial = unmix([_substitute(f, index, pivot) for f in others], self.deadline)
                 if any(len(f.support) < len(pivot.support) for f in trial):
                     self.rest = [*trial, pivot]
                     return True

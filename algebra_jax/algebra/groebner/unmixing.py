@@ -16,6 +16,7 @@ from algebra_jax.algebra.polynomial import Polynomial
 
 # Above this order a table of logarithms costs too much, and only monomials vote.
 MAX_LOG_TABLE = 1 << 12
+LEAST_GAINS = (0.7, 0.0)  # terms removed, as a share of the length of g
 FEW_VOTERS, MANY_VOTERS = 9, 32
 _LOG_WEIGHT = np.int64(0x2545F4914F6CDD1D)
 
@@ -72,33 +73,44 @@ def _multipliers(f: _Equation, g: _Equation, voters: int) -> Iterator[Polynomial
         yield ring.from_terms({tuple((f.exponents[i] - g.exponents[j]).tolist()): c})
 
 
-def unmix(system: Sequence[Polynomial], deadline: float, rng: random.Random | None = None) -> list[Polynomial]:
+def unmix(system: Sequence[Polynomial], deadline: float, attempt: int = 0) -> list[Polynomial]:
     """A system with the same ideal that no step shortens, or as far as it got by `deadline`.
 
-    With `rng`, more terms vote and the equations take their turns in a looser order.
+    The shortest equation goes first, as the likeliest to be free of multiples of the others.
+    Attempt 1 keeps the given order instead, and later attempts loosen the order at random.
     """
-    voters = MANY_VOTERS if rng else FEW_VOTERS
-    equations = [_Equation(f) for f in system if f]
-    unused = list(equations)
-    while unused and time.monotonic() < deadline:
-        # The shortest equation is the likeliest to be free of multiples of the others.
-        g = min(unused, key=lambda e: len(e) * (rng.lognormvariate(0, 1) if rng else 1))
-        unused.remove(g)
-        for f in [f for f in equations if f is not g and 2 * len(f) > len(g)]:
-            shortened = _shorten(f, g, voters, deadline)
-            if shortened is not f.polynomial:
-                replacement = [_Equation(shortened)] if shortened else []
-                equations = [e for e in equations if e is not f] + replacement
-                unused = [e for e in unused if e is not f] + replacement
-    return [equation.polynomial for equation in equations]
+    voters, rng = MANY_VOTERS if attempt else FEW_VOTERS, random.Random(attempt)
+    equations = dict(enumerate(_Equation(f) for f in system if f))
+    # A step that cancels only part of g may be chance, and can spoil the true steps: it comes last.
+    levels = dict.fromkeys(equations, 0)
+
+    def turn(row: int) -> tuple[int, float]:
+        spread = rng.lognormvariate(0, 1) if attempt else 1
+        return levels[row], row if attempt == 1 else len(equations[row]) * spread
+
+    while levels and time.monotonic() < deadline:
+        row = min(levels, key=turn)
+        g, level = equations[row], levels.pop(row)
+        if level + 1 < len(LEAST_GAINS):
+            levels[row] = level + 1
+        for other, f in list(equations.items()):
+            if other == row or 2 * len(f) <= len(g):
+                continue
+            shortened = _shorten(f, g, voters, LEAST_GAINS[level] * len(g), deadline)
+            if not shortened:
+                del equations[other]
+                levels.pop(other, None)
+            elif shortened is not f.polynomial:
+                equations[other], levels[other] = _Equation(shortened), 0
+    return [equation.polynomial for equation in equations.values()]
 
 
-def _shorten(f: _Equation, g: _Equation, voters: int, deadline: float) -> Polynomial:
+def _shorten(f: _Equation, g: _Equation, voters: int, gain: float, deadline: float) -> Polynomial:
     best, length = f.polynomial, len(f)
     for multiplier in _multipliers(f, g, voters):
         if time.monotonic() > deadline:
             break
         candidate = best - multiplier * g.polynomial
-        if len(candidate) < length:
+        if len(candidate) < length - gain:
             best, length = candidate, len(candidate)
     return best

@@ -10,7 +10,12 @@ from fractions import Fraction
 
 from algebra_jax.algebra.decomposition.composition import Composition
 from algebra_jax.algebra.decomposition.single import single_decompositions
-from algebra_jax.algebra.decomposition.structure import can_factor, in_fewer_variables, partial_roots, separated
+from algebra_jax.algebra.decomposition.structure import (
+    can_factor,
+    in_fewer_variables,
+    partial_roots,
+    separated,
+)
 from algebra_jax.algebra.expression import Expression, add, multiply, number, power, written_out
 from algebra_jax.algebra.polynomial import Polynomial, Term
 
@@ -64,7 +69,9 @@ class Simplifier:
         if searching and len(f) > 2:
             yield from self._structured(f)
         if len(f) <= MAX_SEARCH_TERMS or self.effort > -100 * EFFORT:
-            yield from self._sums(f, _cuts(f, SPLITS if searching and len(f) <= MAX_SEARCH_TERMS else 1))
+            yield from self._sums(
+                f, _cuts(f, SPLITS if searching and len(f) <= MAX_SEARCH_TERMS else 1)
+            )
 
     def _scaled(self, c: Fraction, f: Polynomial) -> Expression:
         """c·f, with the sign wherever it costs least."""
@@ -84,13 +91,17 @@ class Simplifier:
             homes = range(min(len(parts), 8)) if constant else []
             yield add(map(self.formula, [*parts, constant]))
             for home in homes:
-                yield add(self.formula(p + constant if i == home else p) for i, p in enumerate(parts))
+                yield add(
+                    self.formula(p + constant if i == home else p) for i, p in enumerate(parts)
+                )
         if len(f) > MAX_SEARCH_TERMS:
             return
         if self.depth < 3 and (reduced := in_fewer_variables(f)):
             yield self.composed(Composition(reduced[0], tuple(reduced[1])))
         orders = {2, 3, *f.degrees} - {0, 1} if f.degree <= 64 and len(f) > 3 else set()
-        peeled = [(rest, h, order) for order in sorted(orders) for h, rest in partial_roots(f, order)]
+        peeled = [
+            (rest, h, order) for order in sorted(orders) for h, rest in partial_roots(f, order)
+        ]
         for rest, h, order in sorted(peeled, key=lambda p: len(p[0]) + len(p[1]))[:SPLITS]:
             if len(rest) + len(h) <= len(f):
                 c = Fraction((f - rest).leading_term()[1]) / h.leading_term()[1] ** order

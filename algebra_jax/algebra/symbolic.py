@@ -1,6 +1,6 @@
 """Conversion to and from SymPy, node by node. SymPy is slow to import, so import this late."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -18,7 +18,7 @@ def from_sympy(value: Any) -> Expression:
     if isinstance(value, sympy.Eq):
         return from_sympy(sympy.Add(value.lhs, -value.rhs, evaluate=False))
     if isinstance(value, sympy.Symbol | sympy.Indexed):
-        return symbol(str(value))
+        return symbol(_name(value))
     if isinstance(value, sympy.Rational):
         return number(Fraction(int(value.p), int(value.q)))
     if isinstance(value, sympy.Float):
@@ -32,13 +32,18 @@ def from_sympy(value: Any) -> Expression:
     raise InputError(f"{value!s:.60} is not a polynomial with rational coefficients")
 
 
-def symbols_of(value: Any) -> dict[str, Any]:
-    """The symbols of a SymPy object by name, so that answers can keep their assumptions."""
+def symbols_of(values: Iterable[Any]) -> dict[str, Any]:
+    """The symbols of SymPy objects, by name."""
     symbols: dict[str, Any] = {}
-    for atom in value.as_expr().free_symbols if value.is_Poly else value.free_symbols:
-        if symbols.setdefault(str(atom), atom) != atom:
-            raise InputError(f"two different SymPy symbols are both named {atom}")
+    for value in values:
+        for atom in value.as_expr().free_symbols if value.is_Poly else value.free_symbols:
+            if symbols.setdefault(_name(atom), atom) != atom:
+                raise InputError(f"two different SymPy symbols are both named {atom}")
     return symbols
+
+
+def _name(atom: Any) -> str:
+    return str(atom).replace(", ", ",")  # x[1, 2], as the lexer spells it
 
 
 def to_sympy(value: Polynomial | Expression, symbols: Mapping[str, Any] | None = None) -> Any:

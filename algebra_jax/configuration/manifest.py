@@ -10,7 +10,7 @@ from typing import Any
 from etils import epath
 
 from algebra_jax import __version__
-from algebra_jax.configuration.conversion import settings_from_dict, settings_to_dict
+from algebra_jax.configuration.conversion import differences, settings_from_dict, settings_to_dict
 from algebra_jax.configuration.settings import Settings
 from algebra_jax.errors import ConfigError, require, suggest
 from algebra_jax.storage import read_versioned, write_json
@@ -20,6 +20,8 @@ MANIFEST = "run.json"
 RESULTS = "results.json"  # written last, so it marks a finished run
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "solving" / "checkpoints"
+# These change how a run is computed, and not what it computes.
+_FREE_FIELDS = ("run.", "model.remat", "model.fused_attention")
 _LIBRARIES = (
     "jax",
     "jaxlib",
@@ -78,6 +80,20 @@ def read_settings(directory: epath.Path) -> Settings:
         f"the task's vocabulary has changed since {directory} was trained",
     )
     return settings
+
+
+def check_same_config(directory: epath.Path, settings: Settings) -> None:
+    stored = settings_to_dict(read_settings(directory))
+    changed = [
+        f"{name} was {old!r} and is now {new!r}"
+        for name, old, new in differences(stored, settings_to_dict(settings))
+        if not name.startswith(_FREE_FIELDS)
+    ]
+    require(
+        not changed,
+        f"{directory} holds a run with another config ({'; '.join(changed[:3])}): "
+        "choose a new work directory, and set init_from to go on from this one",
+    )
 
 
 def _commit() -> str | None:

@@ -96,7 +96,7 @@ class BgrpoSettings:
     group: int = 32
     rollout: Literal["beam", "sample"] = "beam"
     temperature: float = 1.0
-    reward: str = "algebra_jax.training.rewards:rank_aware"
+    reward: str = "rank_aware"
     decay_base: float = 20.0
     inner_steps: int = 5
     clip: float = 0.2

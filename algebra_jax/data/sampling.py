@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from algebra_jax.data.workers import Workers, chunks
+from algebra_jax.data.workers import Workers
 from algebra_jax.errors import ConfigError, InputError
+from algebra_jax.iteration import chunks
 from algebra_jax.tasks.base import Task
 
 Split = Literal["train", "validation", "test", "pool"]

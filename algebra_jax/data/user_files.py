@@ -11,9 +11,10 @@ from etils import epath
 from algebra_jax.algebra.reading.files import Line, read_lines
 from algebra_jax.data.sampling import HELD_OUT, Split, split_of
 from algebra_jax.data.shards import write_shards
-from algebra_jax.data.workers import Workers, chunks
+from algebra_jax.data.workers import Workers
 from algebra_jax.errors import InputError, UnrepresentableError
-from algebra_jax.storage import write_json, read_json
+from algebra_jax.iteration import chunks
+from algebra_jax.storage import read_json, write_json
 from algebra_jax.tasks.base import Example, Task
 
 HELD_OUT_FILE = "held_out.json"

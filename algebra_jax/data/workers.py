@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from itertools import islice
 from typing import Any, TypeVar
 
 import loky
@@ -17,12 +16,6 @@ from algebra_jax.errors import RunError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_AUTOMATIC = 64
-
-
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk
 
 
 def _start_worker(parent: int) -> None:

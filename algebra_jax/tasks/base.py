@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from jaxtyping import Bool, Int
 
+from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.errors import InputError, UnrepresentableError
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.trees import Features
@@ -136,6 +137,14 @@ class Task(abc.ABC, Generic[Problem, Answer]):
             return self.vocabulary.spell(leaves[:, 0])
         return [str(index) for index in range(len(leaves))]
 
+    def polynomials(self, problem: Problem) -> Sequence[Polynomial]:
+        """The question's polynomials, for dataset statistics."""
+        return ()
+
+    def term_lengths(self, problem: Problem) -> list[int]:
+        """If a term takes several leaves of the prompt, how many each takes. For monomial heads."""
+        return []
+
     def encode_prompt(self, problem: Problem) -> Features:
         features = self.prompt_features(problem)
         for size, limit in zip(features.shape, self.prompt_format.max_shape, strict=False):
@@ -158,13 +167,9 @@ class Task(abc.ABC, Generic[Problem, Answer]):
     def decode(self, problem: Problem, tokens: Sequence[int]) -> Answer | None:
         """The answer that a model's tokens spell, or None if they spell none."""
         tokens = list(tokens)
-        if END not in tokens or not self.grammar.accepts(tokens[: tokens.index(END) + 1]):
+        if END not in tokens or self.grammar.state_after(tokens[: tokens.index(END) + 1]) is None:
             return None
         try:
             return self.read_answer(problem, self.vocabulary.spell(tokens))
         except InputError:
             return None
-
-    def is_correct(self, problem: Problem, tokens: Sequence[int]) -> bool:
-        answer = self.decode(problem, tokens)
-        return answer is not None and self.check(problem, answer)

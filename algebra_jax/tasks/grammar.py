@@ -57,10 +57,10 @@ class Grammar(NamedTuple):
         end = SPECIAL_WORDS[END]
         return Grammar.explore(vocabulary, 0, lambda _, word: FINISHED if word == end else 0)
 
-    def accepts(self, tokens: list[int]) -> bool:
-        """Whether `tokens`, the last of which is END, are a whole answer."""
+    def state_after(self, tokens: list[int]) -> int | None:
+        """None if no answer begins with these tokens."""
         state = 0
         for token in tokens:
             if (state := self.transitions[state, token]) == FORBIDDEN:
-                return False
-        return tokens[-1:] == [END]
+                return None
+        return state

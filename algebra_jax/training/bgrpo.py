@@ -10,7 +10,6 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from algebra_jax.configuration.importing import import_object
 from algebra_jax.configuration.settings import BgrpoSettings, Settings
 from algebra_jax.data import buckets
 from algebra_jax.decoding.search import Decoded
@@ -30,7 +29,7 @@ from algebra_jax.training.bgrpo_objective import (
 from algebra_jax.training.checkpoints import Items
 from algebra_jax.training.loop import Trainer
 from algebra_jax.training.predictor import Predictor
-from algebra_jax.training.rewards import Group
+from algebra_jax.training.rewards import Group, reward_function
 from algebra_jax.training.trained import parameter_shapes
 
 
@@ -133,7 +132,7 @@ class BgrpoTrainer(Trainer):
         self.settings, self.model, self.task = settings, model, settings.task
         self.steps, self.examples_per_step = settings.bgrpo.steps, settings.bgrpo.problems
         self.selection_metric = f"beam@{settings.eval.validation_beam}"
-        self.reward = import_object(settings.bgrpo.reward)
+        self.reward = reward_function(settings.bgrpo.reward)
         self.pool = []
         for problem in pool:
             try:

@@ -15,9 +15,9 @@ import numpy as np
 from etils import epath
 
 from algebra_jax.configuration.settings import EvalSettings
-from algebra_jax.data.workers import chunks
 from algebra_jax.decoding.search import Decoded
 from algebra_jax.errors import InputError
+from algebra_jax.iteration import chunks
 from algebra_jax.storage import replacing
 from algebra_jax.tasks.base import Task
 from algebra_jax.training import devices
@@ -36,6 +36,10 @@ def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
     return max(centre - spread, 0) / (trials + Z_95**2), min(
         (centre + spread) / (trials + Z_95**2), 1
     )
+
+
+def format_metric(name: str, value: float) -> str:
+    return f"{value:.4g}" if name.endswith(("loss", "leaves", "seconds")) else f"{value:.1%}"
 
 
 def evaluate(

@@ -27,6 +27,7 @@ from algebra_jax.training.bgrpo import BgrpoTrainer
 from algebra_jax.training.evaluation import evaluate, evaluate_sets
 from algebra_jax.training.loop import Loop, Trainer
 from algebra_jax.training.predictor import Predictor
+from algebra_jax.training.rewards import reward_function
 from algebra_jax.training.supervised import SupervisedTrainer
 from algebra_jax.training.trained import load_model, parameter_shapes
 
@@ -62,6 +63,8 @@ class _Run:
         """Fails before the directory is claimed, so that a corrected command can still use it."""
         if self.settings.init_from:
             self.first_parameters  # noqa: B018
+        if self.settings.trainer == "bgrpo":
+            reward_function(self.settings.bgrpo.reward)
         if file := self.settings.data.file:
             require(
                 file == "-" or epath.Path(file).exists(), f"data.file: there is nothing at {file}"

@@ -84,9 +84,9 @@ class SupervisedTrainer(Trainer):
         )
 
     def _accumulate(
-        self, totals: Totals, params: Parameters, batch: Batch, number: Array
+        self, totals: Totals, params: Parameters, batch: Batch, seed: Array, number: Array
     ) -> Totals:
-        key = jax.random.fold_in(jax.random.key(self.settings.seed), number + 1)
+        key = jax.random.fold_in(jax.random.key(seed), number + 1)
         (loss, correct), gradients = jax.value_and_grad(answer_loss, 1, has_aux=True)(
             self.model, params, batch, key
         )
@@ -122,7 +122,9 @@ class SupervisedTrainer(Trainer):
             batch = next(self.batches)
             self.seconds_waiting += time.perf_counter() - start
             batch = jax.tree.map(lambda x: jax.make_array_from_process_local_data(rows, x), batch)
-            self.totals = self.accumulate(self.totals, self.state["params"], batch, number)
+            self.totals = self.accumulate(
+                self.totals, self.state["params"], batch, self.settings.seed, number
+            )
         self.state, self.totals, metrics = self.apply(self.state, self.totals, step)
         return metrics
 

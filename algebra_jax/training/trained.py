@@ -1,6 +1,7 @@
 """Loading a trained model from a work directory or an exported folder, and exporting one."""
 
 import io
+import os
 import zipfile
 import zlib
 from typing import NamedTuple
@@ -35,7 +36,7 @@ def parameter_shapes(model: Model) -> Parameters:
     return jax.eval_shape(lambda: initial_parameters(model, jax.random.key(0)))
 
 
-def load_model(name: str) -> TrainedModel:
+def load_model(name: str | os.PathLike[str]) -> TrainedModel:
     """A shipped model's name, or a folder. `DIR:best` picks the best checkpoint over the latest."""
     directory = absolute(locate_run(str(name).removesuffix(":best")))
     settings = read_settings(directory)

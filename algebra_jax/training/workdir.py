@@ -10,8 +10,7 @@ from collections.abc import Iterator
 import filelock
 from etils import epath
 
-from algebra_jax.configuration.conversion import differences, settings_to_dict
-from algebra_jax.configuration.manifest import MANIFEST, RESULTS, read_settings, write_manifest
+from algebra_jax.configuration.manifest import MANIFEST, RESULTS, check_same_config, write_manifest
 from algebra_jax.configuration.settings import Settings
 from algebra_jax.errors import ConfigError, require
 from algebra_jax.storage import is_local, read_json
@@ -21,22 +20,6 @@ from algebra_jax.training.trained import WEIGHTS
 
 LOCK = ".lock"
 LEASE_SECONDS = 90.0
-# These change how a run is computed, and not what it computes.
-_FREE_FIELDS = ("run.", "model.remat", "model.fused_attention")
-
-
-def check_same_config(directory: epath.Path, settings: Settings) -> None:
-    stored = settings_to_dict(read_settings(directory))
-    changed = [
-        f"{name} was {old!r} and is now {new!r}"
-        for name, old, new in differences(stored, settings_to_dict(settings))
-        if not name.startswith(_FREE_FIELDS)
-    ]
-    require(
-        not changed,
-        f"{directory} holds a run with another config ({'; '.join(changed[:3])}): "
-        "choose a new work directory, and set init_from to go on from this one",
-    )
 
 
 @contextlib.contextmanager

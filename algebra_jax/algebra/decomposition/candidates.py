@@ -71,7 +71,9 @@ def _faces(f: Polynomial) -> Iterator[Polynomial]:
             yield f.ring.from_terms({m: c for m, c in terms if m[index] == power})
 
 
-def _products(factors: Sequence[tuple[Polynomial, int]], room: int, exactly: bool) -> Iterator[Polynomial]:
+def _products(
+    factors: Sequence[tuple[Polynomial, int]], room: int, exactly: bool
+) -> Iterator[Polynomial]:
     """The divisors of degree `room`, or at most that."""
     for index, (factor, power) in enumerate(factors):
         left = room - factor.degree

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from algebra_jax.algebra.decomposition import candidates
 from algebra_jax.algebra.decomposition.completion import complete
 from algebra_jax.algebra.decomposition.composition import Composition, outer_ring
-from algebra_jax.algebra.decomposition.single import MAX_COMPLETE_DEGREE, inner_degrees, single_decompositions
+from algebra_jax.algebra.decomposition.single import (
+    MAX_COMPLETE_DEGREE,
+    inner_degrees,
+    single_decompositions,
+)
 from algebra_jax.algebra.decomposition.structure import in_fewer_variables, separated
 from algebra_jax.algebra.decomposition.subsets import search_pool
 from algebra_jax.algebra.polynomial import Polynomial

@@ -44,7 +44,9 @@ def in_fewer_variables(f: Polynomial) -> tuple[Polynomial, list[Polynomial]] | N
     return f.compose(restricted), forms
 
 
-def partial_roots(f: Polynomial, order: int, most_terms: int = 4) -> Iterator[tuple[Polynomial, Polynomial]]:
+def partial_roots(
+    f: Polynomial, order: int, most_terms: int = 4
+) -> Iterator[tuple[Polynomial, Polynomial]]:
     """Pairs (h, f - c·h^order), where the power matches f from one corner of its Newton polytope on."""
     seen = set()
     for first in f.support[:6]:

@@ -36,8 +36,13 @@ def search_pool(
         return
     exponents = np.array(all_monomials(size, degree, forms))
     rng = random.Random(0)
-    points = np.array([[rng.randrange(PRIME) for _ in f.ring.names] for _ in range(len(exponents) + 2)])
-    target, values = _evaluate(f.primitive(), points), np.array([_evaluate(h, points) for h in pool])
+    points = np.array(
+        [[rng.randrange(PRIME) for _ in f.ring.names] for _ in range(len(exponents) + 2)]
+    )
+    target, values = (
+        _evaluate(f.primitive(), points),
+        np.array([_evaluate(h, points) for h in pool]),
+    )
     cost = max(len(exponents), 8) ** 3
     subsets = islice(_early_subsets(len(pool), size), math.ceil(effort * WORK / cost))
     completions = 0
@@ -65,7 +70,9 @@ def _power(base: np.ndarray, exponents: np.ndarray) -> np.ndarray:
     return result
 
 
-def _evaluate(f: Polynomial, points: Int[np.ndarray, "points variables"]) -> Int[np.ndarray, " points"]:
+def _evaluate(
+    f: Polynomial, points: Int[np.ndarray, "points variables"]
+) -> Int[np.ndarray, " points"]:
     exponents, coefficients = f.arrays()
     terms = np.array([[int(c) % PRIME for c in coefficients]] * len(points))
     for variable in f.support:

@@ -35,7 +35,9 @@ def small_basis(system: Sequence[Polynomial], deadline: float) -> Basis | None:
         # Degrees fall quickly in a graded order, and the lex run then has little to do.
         for ordering in ("degrevlex", "lex"):
             context = ring.context.from_context(ring.context, ordering=ordering)
-            raws = _Buchberger(context, ordering, deadline).run([context.from_dict(r.to_dict()) for r in raws])
+            raws = _Buchberger(context, ordering, deadline).run(
+                [context.from_dict(r.to_dict()) for r in raws]
+            )
     except _TooLargeError:
         return None
     return tuple(f for raw in raws if (f := ring.reduced(raw)))
@@ -61,7 +63,11 @@ class _Buchberger:
         self.basis: dict[Monomial, Any] = {}
 
     def key(self, monomial: Monomial) -> tuple[int, ...]:
-        return monomial if self.ordering == "lex" else (sum(monomial), *(-e for e in reversed(monomial)))
+        return (
+            monomial
+            if self.ordering == "lex"
+            else (sum(monomial), *(-e for e in reversed(monomial)))
+        )
 
     def run(self, waiting: list[Any]) -> list[Any]:
         done: set[tuple[Monomial, Monomial]] = set()
@@ -70,10 +76,16 @@ class _Buchberger:
                 waiting.sort(key=lambda raw: self.key(_lead(raw)), reverse=True)
                 waiting += self.insert(waiting.pop())
             self.work += len(self.basis) ** 2
-            pairs = [(a, b) for a, b in combinations(sorted(self.basis), 2) if (a, b) not in done and any(map(min, a, b))]
+            pairs = [
+                (a, b)
+                for a, b in combinations(sorted(self.basis), 2)
+                if (a, b) not in done and any(map(min, a, b))
+            ]
             for a, b in sorted(pairs, key=lambda pair: self.key(_lcm(*pair))):
                 done.add((a, b))
-                if not self.is_redundant(a, b) and (remainder := self.remainder(self.s_polynomial(a, b))):
+                if not self.is_redundant(a, b) and (
+                    remainder := self.remainder(self.s_polynomial(a, b))
+                ):
                     waiting = [remainder]
                     break
             else:
@@ -95,7 +107,9 @@ class _Buchberger:
             return []
         raw, lead = raw / raw.leading_coefficient(), _lead(raw)
         displaced = [self.basis.pop(m) for m in list(self.basis) if _divides(lead, m)]
-        self.basis = dict(sorted({**self.basis, lead: raw}.items(), key=lambda item: self.key(item[0])))
+        self.basis = dict(
+            sorted({**self.basis, lead: raw}.items(), key=lambda item: self.key(item[0]))
+        )
         for m, element in self.basis.items():
             if self.key(m) > self.key(lead) and (reduced := self.divided(element, raw)) != element:
                 self.basis[m] = self.remainder(reduced, skip=m)

@@ -71,7 +71,9 @@ def _given_variables(f: Polynomial) -> list[int]:
 
 def _can_substitute(f: Polynomial, index: int, pivot: Polynomial) -> bool:
     power = f.degrees[index]
-    box = math.prod(max(a, 0) + power * b + 1 for a, b in zip(f.degrees, pivot.degrees, strict=True))
+    box = math.prod(
+        max(a, 0) + power * b + 1 for a, b in zip(f.degrees, pivot.degrees, strict=True)
+    )
     terms = min(box, len(f) * math.comb(len(pivot) + power - 1, power))
     return f.degree + power * (pivot.degree - 1) <= MAX_DEGREE and terms <= MAX_TERMS
 

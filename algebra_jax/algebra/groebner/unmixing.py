@@ -60,7 +60,11 @@ def _multipliers(f: _Equation, g: _Equation, voters: int) -> Iterator[Polynomial
     """The c·m that over a third of g's voting terms agree on, the most votes first."""
     ring = f.polynomial.ring
     field = ring.field
-    chosen = np.unique(np.linspace(0, len(g) - 1, voters).astype(int)) if len(g) > voters else np.arange(len(g))
+    chosen = (
+        np.unique(np.linspace(0, len(g) - 1, voters).astype(int))
+        if len(g) > voters
+        else np.arange(len(g))
+    )
     in_f, in_g = np.nonzero((f.exponents[:, None] >= g.exponents[chosen]).all(-1))
     in_g = chosen[in_g]
     ratios = (f.logarithms[in_f] - g.logarithms[in_g]) % min(max(field.order - 1, 1), MAX_LOG_TABLE)

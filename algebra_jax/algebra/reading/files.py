@@ -22,13 +22,16 @@ class Line(NamedTuple):
     def record(self) -> dict[str, Any]:
         try:
             # A decimal stays text, so that it is read as the exact fraction that it spells.
-            return json.loads(self.text, parse_float=str)
+            record = json.loads(self.text, parse_float=str)
         except json.JSONDecodeError as error:
             raise InputError(
                 f"this is not valid JSON: {error.msg}", self.number, error.colno
             ) from None
         except (ValueError, RecursionError):
             raise InputError("this JSON is too large or too deeply nested", self.number) from None
+        if not isinstance(record, dict):
+            raise InputError("expected a JSON object", self.number)
+        return record
 
 
 def _open(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:

@@ -9,9 +9,9 @@ from algebra_jax.algebra.decomposition.composition import Composition, outer_rin
 from algebra_jax.algebra.expression import Expression
 from algebra_jax.algebra.polynomial import Polynomial, Term
 from algebra_jax.algebra.prefix import is_prefix, parse_token_line, term_tokens, to_prefix
+from algebra_jax.algebra.printing import format_terms
 from algebra_jax.algebra.reading.expansion import expand, ring_for
 from algebra_jax.algebra.reading.infix import parse_infix
-from algebra_jax.algebra.printing import format_terms
 from algebra_jax.errors import InputError
 from algebra_jax.tasks.records import formula_field, formulas_field, integer_field
 

@@ -7,15 +7,16 @@ from typing import Any, Literal
 
 from algebra_jax.algebra.decomposition.composition import Composition
 from algebra_jax.algebra.polynomial import Polynomial, Ring
+from algebra_jax.algebra.prefix import term_tokens
 from algebra_jax.errors import InputError, UnrepresentableError, require
 from algebra_jax.tasks.base import PromptFormat, Task
 from algebra_jax.tasks.decomposition import problem as files
-from algebra_jax.tasks.decomposition.encodings import Capacity, PaperEncoding, TermEncoding
+from algebra_jax.tasks.decomposition.encodings import OUTER, Capacity, PaperEncoding, TermEncoding
 from algebra_jax.tasks.decomposition.generator import DecompositionGenerator, inner_ring
 from algebra_jax.tasks.decomposition.problem import DecompositionProblem
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.trees import Features
-from algebra_jax.tasks.vocabulary import Vocabulary
+from algebra_jax.tasks.vocabulary import END, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,17 @@ class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Compo
     def prompt_labels(self, problem: DecompositionProblem) -> list[str]:
         return self.codec.prompt_labels(self._seated(problem))
 
+    def polynomials(self, problem: DecompositionProblem) -> Sequence[Polynomial]:
+        return (problem.f,)
+
+    def term_lengths(self, problem: DecompositionProblem) -> list[int]:
+        tokens = (
+            term_tokens(problem.shown_terms, problem.f.ring.names)
+            if self.encoding == "paper"
+            else []
+        )
+        return [len(term) for term in tokens]
+
     def label_words(self, problem: DecompositionProblem) -> list[str] | None:
         if (label := self._seated(problem).label) is None:
             return None
@@ -116,9 +128,10 @@ class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Compo
             raise UnrepresentableError(f"the model writes at most {limit} inner polynomials")
         return self.codec.write(label.outer, label.inner)
 
-    def _read(
+    def read_parts(
         self, problem: DecompositionProblem, words: Sequence[str]
     ) -> tuple[Polynomial | None, tuple[Polynomial, ...]]:
+        """g, unless the words stop before it, and the inner polynomials."""
         ring = problem.f.ring
         outer, inner = self.codec.read(words, seats := self._seated(problem).f.ring)
         if seats == ring:
@@ -127,14 +140,14 @@ class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Compo
             raise InputError("the answer has a variable that the problem lacks")
         return outer, tuple(h.in_ring(ring) for h in inner)
 
-    def read_inner(
-        self, problem: DecompositionProblem, words: Sequence[str]
-    ) -> tuple[Polynomial, ...]:
-        """The inner polynomials of an answer, which may stop before g."""
-        return self._read(problem, words)[1]
+    @property
+    def inner_stop_token(self) -> int:
+        """The token after which an answer has no more inner polynomials."""
+        separates = self.encoding == "terms" and self.answer == "full"
+        return self.vocabulary.ids([OUTER])[0] if separates else END
 
     def read_answer(self, problem: DecompositionProblem, words: Sequence[str]) -> Composition:
-        outer, inner = self._read(problem, words)
+        outer, inner = self.read_parts(problem, words)
         answer = problem.completed(inner) if outer is None else Composition(outer, inner)
         if answer is None:
             raise InputError("no g completes these inner polynomials")

@@ -36,19 +36,21 @@ def problem_from_formulas(
     return GroebnerProblem(ring, tuple(expand(formula, ring) for formula in formulas))
 
 
+def declared_names(field: Field, variables: Sequence[str] | None) -> list[str] | None:
+    return None if variables is None else [*variables, *[GENERATOR] * field.is_extension]
+
+
 def parse_equations(
     texts: Sequence[str], field: Field, variables: Sequence[str] | None
 ) -> list[Expression]:
     """One formula for each text. Messages count the equations, since these have no lines."""
-    declared = variables and [*variables, *[GENERATOR] * field.is_extension]
+    declared = declared_names(field, variables)
     return parse_formulas([tokenize(text, line) for line, text in enumerate(texts, 1)], declared)
 
 
-def problem_from_record(
-    record: Mapping[str, Any], order: int | None = None, variables: Sequence[str] | None = None
-) -> GroebnerProblem:
-    """`order` and `variables` serve where the record has no "field" or no "variables"."""
-    stated = integer_field(record, "field", least=0)
+def problem_from_record(record: Mapping[str, Any], order: int | None = None) -> GroebnerProblem:
+    """`order` serves where the record has no "field"."""
+    stated, variables = integer_field(record, "field", least=0), None
     field = field_of_order((order or 0) if stated is None else stated)
     if record.get("variables") is not None:
         variables = [read_name(name) for name in formulas_field(record, "variables")]

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from algebra_jax.algebra.groebner.classical import EngineError, classical_basis
+from algebra_jax.algebra.groebner.reduction import sparse_reduction
 from algebra_jax.algebra.groebner.shape import Basis, best_consistent
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.algebra.printing import format_terms
@@ -156,6 +157,13 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         names, field = problem.ring.names, problem.ring.field
         return [format_terms([term], names, field) for f in problem.system for term in f.terms()]
 
+    def polynomials(self, problem: GroebnerProblem) -> Sequence[Polynomial]:
+        return [f for f in problem.system if f]
+
+    def term_lengths(self, problem: GroebnerProblem) -> list[int]:
+        terms = sum(map(len, problem.system)) if self.encoding == "tokens" else 0
+        return [len(problem.ring.names) + 2] * terms
+
     def label_words(self, problem: GroebnerProblem) -> list[str] | None:
         return self._spelling.write(problem.basis) if problem.basis else None
 
@@ -186,7 +194,11 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
             except EngineError:
                 return None
 
-        return {"classical": classical}
+        def reduce(problem: GroebnerProblem, timeout: float) -> Basis | None:
+            system, proved = sparse_reduction(problem.system, timeout)
+            return system if proved else None
+
+        return {"classical": classical, "reduce": reduce}
 
     def word_kind(self, word: str) -> str:
         return {"C": "coefficient", "E": "exponent"}.get(word[0], "operator")

@@ -1,0 +1,180 @@
+"""What a model attends to (the decomposition paper's Figure 11), at each level of a tree."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import traverse_util
+from jaxtyping import Float
+
+from algebra_jax.analysis import subjects
+from algebra_jax.analysis.display import Analysis, new_figure
+from algebra_jax.data import buckets
+from algebra_jax.errors import require
+from algebra_jax.models import Model
+from algebra_jax.tasks.base import Example
+from algebra_jax.tasks.vocabulary import START
+from algebra_jax.training.trained import TrainedModel
+
+MAX_LABELS = 60
+
+
+class Map(NamedTuple):
+    module: str  # such as encoder/layer_0/attention
+    kind: str  # up_0, down_1, prompt, answer or memory
+    weights: Float[np.ndarray, "heads queries keys"]
+    queries: Sequence[str]
+    keys: Sequence[str]
+
+
+@partial(jax.jit, static_argnums=0)
+def _weights(model: Model, params: Any, batch: buckets.Batch) -> Any:
+    return model.apply({"params": params}, *batch, mutable="attention")[1]["attention"]
+
+
+def _maps(trained: TrainedModel, problem: Any, shape: buckets.Shape | None = None) -> Iterator[Map]:
+    """Every attention, without padding. In a tree, the nodes shown are those above the first leaf."""
+    task, answer = trained.settings.task, subjects.answer_tokens(trained, problem)
+    example = Example(task.encode_prompt(problem), np.array(answer))
+    batch = buckets.pad_examples([example], shape or buckets.shape_of(example), 1)
+    leaves = np.full(batch.prompt.mask.shape[1:], "", object)
+    leaves[batch.prompt.mask[0]] = task.prompt_labels(problem)
+    levels = [leaves]  # a parent is named by its place and its first leaf
+    while levels[-1].ndim > 1:
+        firsts = levels[-1][..., 0]
+        levels.append(
+            np.array(
+                [x and f"{i}: {x.split(': ')[-1]}…" for i, x in enumerate(firsts.ravel())], object
+            ).reshape(firsts.shape)
+        )
+    written = np.full(batch.answers.shape[1], "", object)
+    written[: len(answer)] = [task.vocabulary.words[token] for token in (START, *answer[:-1])]
+    settings = trained.settings.model
+    for (*path, kind), (weights, *_) in traverse_util.flatten_dict(
+        _weights(trained.model, trained.params, batch)
+    ).items():
+        module, (direction, _, number) = "/".join(path), kind.partition("_")
+        if settings.name == "hi_transformer" and number:
+            queries = keys = levels[-1] if "system" in module else leaves[0]
+        elif number:
+            level = int(number)
+            keys = _first_node(levels[level + (direction == "down")], 1)
+            queries = _first_node(levels[level], 2) if direction == "down" else keys
+        elif kind == "prompt":
+            queries = keys = leaves
+        elif kind == "memory":
+            queries, keys = written, levels[settings.memory == "pooled"].ravel()
+        else:
+            queries, keys = (
+                written,
+                np.concatenate([leaves, written]) if settings.name == "decoder_only" else written,
+            )
+        first = np.asarray(weights).reshape(-1, *weights.shape[-3:])[0]
+        yield Map(
+            module,
+            kind,
+            first[:, queries != ""][:, :, keys != ""],
+            [*filter(None, queries)],
+            [*filter(None, keys)],
+        )
+
+
+def _first_node(labels: np.ndarray, axes: int) -> np.ndarray:
+    return labels[(0,) * (labels.ndim - axes)].ravel()
+
+
+def attention_maps(
+    model: subjects.ModelLike, problem: subjects.ProblemLike = None, layer: int = 0
+) -> Analysis:
+    """Each head of each attention in one layer of the encoder and of the decoder.
+
+    In a HATSolver, `up_i` is attention among siblings at level i, where 0 is the leaves, and
+    `down_i` is attention from level i to the level above.
+    """
+    trained = subjects.model_of(model)
+    found = _maps(trained, subjects.problem_of(trained, problem))
+    maps = sorted(
+        (m for m in found if f"_{layer}/" in f"{m.module}/"),
+        key=lambda m: "encoder" not in m.module,
+    )
+    require(maps, f"the model has no layer {layer}")
+    heads = trained.settings.model.heads
+    figure, grid = new_figure(4 * min(heads, 4) + 1, 4 * len(maps), len(maps), min(heads, 4))
+    for found_map, row in zip(maps, grid, strict=True):
+        for head, axes in enumerate(row):
+            axes.imshow(
+                found_map.weights[head],
+                aspect="auto",
+                cmap="viridis",
+                vmin=0,
+                interpolation="nearest",
+            )
+            axes.set_title(
+                f"{found_map.module.removesuffix('/attention')} {found_map.kind}, head {head}",
+                fontsize="small",
+            )
+            for axis, labels, angle in (
+                (axes.xaxis, found_map.keys, 90),
+                (axes.yaxis, found_map.queries, 0),
+            ):
+                step = -(-2 * len(labels) // MAX_LABELS)
+                axis.set_ticks(
+                    range(0, len(labels), step), labels[::step], rotation=angle, fontsize=6
+                )
+    rows = [
+        {
+            "module": m.module,
+            "kind": m.kind,
+            "head": head,
+            "mean_peak": float(weights.max(-1).mean()),
+        }
+        | {"queries": m.queries, "keys": m.keys, "weights": weights.tolist()}
+        for m in maps
+        for head, weights in enumerate(m.weights)
+    ]
+    return Analysis(rows, figure)
+
+
+def monomial_heads(model: subjects.ModelLike, count: int = 20) -> Analysis:
+    """For each head, the share of a prompt token's attention that goes to others of its monomial.
+
+    `chance` is that share for a head that attends evenly. The model must read flat tokens.
+    """
+    trained = subjects.model_of(model)
+    task, problems = trained.settings.task, subjects.generated_problems(trained, count)
+    require(
+        task.term_lengths(problems[0]) and len(task.prompt_format.max_shape) == 1,
+        "monomial heads need a flat model that spends several tokens on a term, as with the paper's encoding",
+    )
+    shape = buckets.coarse_shape(
+        [buckets.shape_of(task.encode(p)) for p in problems], buckets.largest_shape(task)
+    )
+    scores, chances = [], []
+    for problem in problems:
+        lengths = task.term_lengths(problem)
+        term = np.repeat(np.arange(len(lengths)), lengths)
+        same = (term[:, None] == term) & ~np.eye(len(term), dtype=bool)
+        layers = sorted(
+            (m for m in _maps(trained, problem, shape) if m.kind in ("prompt", "up_0")),
+            key=lambda m: (len(m.module), m.module),
+        )
+        visible = np.tri(len(term)) if layers[0].kind == "prompt" else np.ones(same.shape)
+        scores.append([(m.weights * same).sum(-1).mean(-1) for m in layers])
+        chances.append(((visible * same).sum(-1) / visible.sum(-1)).mean())
+    mean, chance = np.mean(scores, axis=0), float(np.mean(chances))
+    rows = [
+        {"layer": layer, "head": head, "score": float(score), "chance": chance}
+        for (layer, head), score in np.ndenumerate(mean)
+    ]
+    figure, [[axes]] = new_figure(6, 3.5)
+    figure.colorbar(axes.imshow(mean, vmin=0, aspect="auto"), label="attention within the monomial")
+    axes.set(
+        xlabel="head",
+        ylabel="layer",
+        xticks=range(mean.shape[1]),
+        yticks=range(len(mean)),
+        title=f"Monomial heads (chance is {chance:.2f})",
+    )
+    return Analysis(sorted(rows, key=lambda row: -row["score"]), figure)

@@ -1,0 +1,82 @@
+"""The `algebra-jax` program. Each command's module is imported only when it is the one that runs."""
+
+import argparse
+import gc
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from algebra_jax import __version__, runtime
+from algebra_jax.errors import AlgebraError, ConfigError, Interrupted, RunError
+
+COMMANDS = {
+    "decompose": "find g and h with f = g(h0, h1, ...)",
+    "simplify": "find a short formula for a polynomial",
+    "groebner": "compute a reduced lex Gröbner basis",
+    "generate": "write problems with their answers",
+    "train": "start or resume a run",
+    "evaluate": "measure a model's accuracy",
+    "export": "write a run's weights as a small model folder",
+    "sweep": "run every part of an experiment",
+    "report": "turn work directories into a table and a figure",
+    "analyze": "look inside a model or a dataset",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 0, 1 if a run failed, 2 for bad input or usage, or 128 + the signal that stopped it."""
+    if arguments is None:
+        _set_up_process()
+    try:
+        return _run(list(sys.argv[1:] if arguments is None else arguments)) or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except (AlgebraError, OSError) as error:
+        print(f"algebra-jax: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        if isinstance(error, Interrupted):
+            return 128 + error.signal
+        return 1 if isinstance(error, RunError) else 2
+
+
+def _set_up_process() -> None:
+    runtime.keep_freed_memory()
+    runtime.cache_compilations()
+    # Importing JAX and parsing long sums both make many objects, and few of them are garbage.
+    gc.set_threshold(100_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    logger = logging.getLogger("algebra_jax")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logging.getLogger("absl").setLevel(logging.ERROR)
+
+
+def _run(words: list[str]) -> int | None:
+    parser = _Parser(
+        prog="algebra-jax",
+        description="Transformers for computer algebra, with exactly checked answers.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            # A command may first take out the words that argparse would misread.
+            prepare = command.get_default("prepare")
+            rest, taken = prepare(words[1:]) if prepare else (words[1:], {})
+            return module.run(command.parse_intermixed_args(rest, argparse.Namespace(**taken)))
+    parser.parse_args(words)
+    parser.error("the command comes first")

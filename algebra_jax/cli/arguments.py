@@ -1,0 +1,128 @@
+"""Arguments that several commands share."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from algebra_jax.errors import ConfigError, require
+
+Prepared = tuple[list[str], dict[str, Any]]
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(
+                f"must be a whole number, {least} or more, not {text!r}"
+            )
+        return int(text)
+
+    return whole_number
+
+
+def add_config(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument(
+        "--config",
+        required=required,
+        help="a config's name or path, then any :arguments. --config.FIELD=VALUE overrides a field",
+    )
+    parser.set_defaults(prepare=_take_overrides)
+
+
+def _take_overrides(words: list[str]) -> Prepared:
+    rest, overrides, remaining = [], {}, iter(words)
+    for word in remaining:
+        if not word.startswith("--config."):
+            rest.append(word)
+            continue
+        name, equals, given = word.removeprefix("--config.").partition("=")
+        value = given if equals else next(remaining, None)
+        if value is None or (not equals and value.startswith("--")):
+            raise ConfigError(f"{word} needs a value, as in {word}=VALUE")
+        overrides[name] = value
+    return rest, {"overrides": overrides}
+
+
+def config_of(arguments: argparse.Namespace) -> Any:
+    from algebra_jax.configuration.loading import load_config, override
+
+    return override(load_config(arguments.config), arguments.overrides)
+
+
+def add_problems(parser: argparse.ArgumentParser, count: str, formats: str) -> None:
+    parser.add_argument("expression", nargs=count, metavar="EXPR")
+    parser.add_argument("--file", help=f"{formats}; - is standard input")
+    parser.add_argument("--json", action="store_true", help="print one JSON record for each input")
+    parser.set_defaults(prepare=_protect_minus)
+
+
+def _protect_minus(words: list[str]) -> Prepared:
+    """`-x^2+1` is a polynomial, not an option. The readers take − for -."""
+
+    def is_formula(word: str, before: str) -> bool:
+        return (
+            word[:1] == "-"
+            and word[1:2] not in ("", "-")
+            and word != "-h"
+            and before not in ("--file", "--model")
+        )
+
+    return [
+        "−" + w[1:] if is_formula(w, b) else w for w, b in zip(words, ["", *words], strict=False)
+    ], {}
+
+
+def source_file(arguments: argparse.Namespace) -> str | None:
+    """The file to read, or None if the input is on the command line."""
+    given = arguments.expression not in (None, [])
+    require(given != (arguments.file is not None), "give either an expression or --file")
+    return "-" if arguments.expression in ("-", ["-"]) else arguments.file
+
+
+def add_search(parser: argparse.ArgumentParser, methods: tuple[str, ...]) -> None:
+    parser.add_argument("--method", choices=methods, default="auto")
+    parser.add_argument("--model", help="a work directory or a shipped model's name")
+    parser.add_argument(
+        "--beam", type=at_least(1), default=30, metavar="W", help="the beam's width (30)"
+    )
+    parser.add_argument(
+        "--no-completion",
+        dest="completion",
+        action="store_false",
+        help="accept only what the model wrote",
+    )
+
+
+def add_hosts(parser: argparse.ArgumentParser) -> None:
+    hosts = parser.add_argument_group("many hosts")
+    hosts.add_argument(
+        "--distributed", action="store_true", help="find the others on a TPU pod or under Slurm"
+    )
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="or name process 0's address")
+    hosts.add_argument("--processes", type=at_least(1))
+    hosts.add_argument("--process-id", type=at_least(0))
+
+
+def join_hosts(arguments: argparse.Namespace) -> None:
+    """Afterwards only the first host prints."""
+    named = (arguments.coordinator, arguments.processes, arguments.process_id)
+    if not arguments.distributed and named == (None, None, None):
+        return
+    require(
+        arguments.distributed or None not in named,
+        "--coordinator, --processes and --process-id go together",
+    )
+    require(None in named[1:] or named[2] < named[1], "--process-id must be below --processes")
+    import logging
+
+    from algebra_jax.training import devices
+
+    # Gloo prints to descriptor 1, which would spoil --json.
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    devices.connect_hosts(*named)
+    if not devices.is_leader():
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+        logging.getLogger("algebra_jax").setLevel(logging.WARNING)

@@ -1,0 +1,63 @@
+import argparse
+import contextlib
+import logging
+import sys
+from collections import Counter
+from typing import get_args
+
+from algebra_jax.cli.arguments import add_config, at_least, config_of
+from algebra_jax.configuration.loading import to_settings
+from algebra_jax.data import shards
+from algebra_jax.data.generation import Form, generate
+from algebra_jax.data.sampling import Split
+from algebra_jax.data.workers import Workers
+from algebra_jax.errors import require
+from algebra_jax.storage import absolute, replacing
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--count", type=at_least(1), required=True)
+    parser.add_argument("--seed", type=at_least(0), help="(the config's)")
+    parser.add_argument(
+        "--out", default="-", help="a file, or a folder for shards; - is standard output"
+    )
+    parser.add_argument("--format", choices=get_args(Form), default="jsonl")
+    parser.add_argument(
+        "--split",
+        choices=get_args(Split),
+        default="train",
+        help="no model trains on a test problem",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings, dropped = to_settings(config_of(arguments)), Counter[str]()
+    seed = settings.seed if arguments.seed is None else arguments.seed
+    with Workers(settings.run.workers if arguments.count > 200 else 0) as workers:
+        items = generate(
+            settings, seed, arguments.split, arguments.count, arguments.format, workers, dropped
+        )
+        if arguments.format == "shards":
+            require(arguments.out != "-", "shards need a folder: give --out")
+            require(
+                arguments.split == "train", "shards are for training, so they need --split train"
+            )
+            require(
+                not (absolute(arguments.out) / shards.INDEX).exists(),
+                f"{arguments.out} already holds shards",
+            )
+            shards.write_shards(absolute(arguments.out), settings.task, items)
+        else:
+            printed = contextlib.nullcontext(sys.stdout)
+            with (
+                printed
+                if arguments.out in ("-", "/dev/stdout")
+                else replacing(absolute(arguments.out)) as file
+            ):
+                for line in items:
+                    file.write(line + "\n")
+    for cause, count in dropped.items():
+        logger.info("Dropped %d samples, and drew others: %s.", count, cause)

@@ -1,0 +1,1 @@
+"""Many runs as one experiment: sweeping, submitting to Slurm, and reporting."""

@@ -1,0 +1,43 @@
+"""A sweep as Slurm job arrays: one for each stage, which waits for the stage that it starts from."""
+
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+
+from algebra_jax.errors import RunError, require
+from algebra_jax.experiments.sweep import Sweep
+
+
+def submit(
+    sweep: Sweep, command: Sequence[str], options: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """Yields each stage that has runs left, with its job's number. `command` must take --index."""
+    require(shutil.which("sbatch"), "sbatch is not on the PATH")
+    sweep.write_index()
+    script = f'#!/bin/sh\nexec srun {shlex.join(command)} --index "$SLURM_ARRAY_TASK_ID"\n'
+    jobs: dict[str, str] = {}
+    for stage in sweep.experiment.stages:
+        left = [
+            str(i)
+            for i, run in enumerate(sweep.runs)
+            if run.stage == stage.name and not sweep.is_finished(run)
+        ]
+        if not left:
+            continue
+        flags = [
+            "--parsable",
+            "--requeue",
+            "--open-mode=append",
+            f"--job-name={stage.name}",
+            f"--array={','.join(left)}",
+        ]
+        if stage.after in jobs:
+            flags += [f"--dependency=afterok:{jobs[stage.after]}", "--kill-on-invalid-dep=yes"]
+        done = subprocess.run(
+            ["sbatch", *flags, *options], input=script, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RunError(f"sbatch refused the stage {stage.name}: {done.stderr.strip()}")
+        jobs[stage.name] = done.stdout.strip().partition(";")[0]
+        yield stage.name, jobs[stage.name]

@@ -1,0 +1,156 @@
+"""Expands a config's experiment into runs, and makes those that have not finished."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import quote
+
+from ml_collections import ConfigDict
+
+from algebra_jax.configuration.conversion import coerce
+from algebra_jax.configuration.experiment import Experiment, Point, Stage
+from algebra_jax.configuration.loading import (
+    config_module,
+    load_config,
+    override,
+    split_spec,
+    to_settings,
+)
+from algebra_jax.configuration.manifest import RESULTS, check_same_config
+from algebra_jax.errors import require
+from algebra_jax.storage import absolute, read_versioned, write_json
+
+logger = logging.getLogger(__name__)
+FORMAT_VERSION = 1
+INDEX = "sweep.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    stage: str
+    point: Point
+    seed: int
+    parent: "Run | None" = None
+
+    @property
+    def label(self) -> str:
+        return ",".join(f"{name}={value}" for name, value in self.point.items())
+
+    @property
+    def name(self) -> str:
+        return "/".join(
+            quote(part, safe="=,") for part in (self.stage, self.label, f"seed={self.seed}") if part
+        )
+
+
+def expand(stages: Sequence[Stage]) -> list[Run]:
+    runs: list[Run] = []
+    for stage in stages:
+        for point in stage.points:
+            parents = [
+                r for r in runs if r.stage == stage.after and r.point.items() <= point.items()
+            ]
+            require(
+                parents or not stage.after,
+                f"no run of the stage {stage.after} comes before {stage.name} at {point}",
+            )
+            for seed in stage.seeds:
+                parent = min(parents, key=lambda run: run.seed != seed, default=None)
+                runs.append(Run(stage.name, point, seed, parent))
+    require(len({run.name for run in runs}) == len(runs), "the experiment lists a run twice")
+    return runs
+
+
+class Sweep:
+    """An argument in `spec` fixes that axis of the grid. `:smoke` keeps one run of each stage."""
+
+    def __init__(
+        self, spec: str, overrides: Mapping[str, Any], root: str | os.PathLike[str]
+    ) -> None:
+        self.spec, self.overrides, self.root = spec, overrides, absolute(root)
+        self.config_name, arguments = split_spec(spec)
+        self.experiment: Experiment = getattr(
+            config_module(self.config_name), "EXPERIMENT", Experiment()
+        )
+        self.smoke = coerce(arguments.get("smoke", False), bool, "the argument smoke")
+        stages = self.experiment.stages
+        if "seed" in overrides:
+            stages = [
+                replace(stage, seeds=[coerce(overrides["seed"], int, "seed")]) for stage in stages
+            ]
+        self.all_runs = expand(stages)
+        for name in overrides:
+            require(
+                all(name not in run.point for run in self.all_runs),
+                f"the experiment varies {name}: fix it with :{name}=VALUE",
+            )
+        chosen = [
+            run
+            for run in self.all_runs
+            if all(_same(run.point.get(k, v), v) for k, v in arguments.items())
+        ]
+        require(chosen, f"no run of the experiment has the arguments in {spec}")
+        if self.smoke:
+            chosen = list({run.stage: run for run in reversed(chosen)}.values())
+        for run in chosen:
+            chosen += [run.parent] if run.parent and run.parent not in chosen else []
+        self.runs = [run for run in self.all_runs if run in chosen]
+        for run in self.runs:  # Every mistake shows before the first run starts.
+            settings = to_settings(self.config(run))
+            if self.is_finished(run):
+                check_same_config(self.root / run.name, settings)
+
+    def config(self, run: Run) -> ConfigDict:
+        config = override(load_config(self.spec, **run.point), {"seed": run.seed, **self.overrides})
+        return override(
+            config, {"init_from": str(self.root / run.parent.name)} if run.parent else {}
+        )
+
+    def is_finished(self, run: Run) -> bool:
+        return (self.root / run.name / RESULTS).exists()
+
+    def write_index(self) -> None:
+        """What `report` needs, so that it takes no config. Runs of earlier sweeps here are kept."""
+        path, experiment = self.root / INDEX, self.experiment
+        earlier = read_versioned(path, FORMAT_VERSION, ("config", "runs")) if path.exists() else {}
+        require(
+            earlier.get("config", self.config_name) == self.config_name,
+            f"{self.root} holds a sweep of {earlier.get('config')}: choose another folder",
+        )
+        runs = earlier.get("runs", {}) | {run.name: run.label or run.stage for run in self.all_runs}
+        how = {
+            "metrics": experiment.metrics,
+            "figure": experiment.figure,
+            "paper": experiment.paper,
+        }
+        write_json(
+            path,
+            {"format_version": FORMAT_VERSION, "config": self.config_name, "runs": runs, **how},
+        )
+
+    def carry_out(self, runs: Sequence[Run]) -> None:
+        from algebra_jax.training import devices
+        from algebra_jax.training.run import train
+
+        devices.on_leader(self.write_index)
+        for run in runs:
+            if self.is_finished(run):
+                logger.info("%s is already finished.", run.name)
+            elif run.parent and not self.is_finished(run.parent):
+                require(
+                    len(runs) > 1,
+                    f"{run.name} starts from {run.parent.name}, which has not finished",
+                )
+                logger.info("%s waits for %s, which is paused.", run.name, run.parent.name)
+            else:
+                logger.info("Running %s.", run.name)
+                train(self.config(run), self.root / run.name)
+
+
+def _same(value: Any, text: str) -> bool:
+    try:
+        return str(value).lower() == text.lower() or float(value) == float(text)
+    except (TypeError, ValueError):
+        return False

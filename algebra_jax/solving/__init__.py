@@ -1,0 +1,1 @@
+"""Exact methods and models together, giving checked answers. JAX is imported only for a model."""

@@ -1,0 +1,139 @@
+"""Decompositions from a model's beams: as written, completed, or pieced together from several."""
+
+import contextlib
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+
+from algebra_jax.algebra.decomposition import candidates
+from algebra_jax.algebra.decomposition.completion import complete
+from algebra_jax.algebra.decomposition.composition import Composition
+from algebra_jax.algebra.decomposition.single import inner_degrees
+from algebra_jax.algebra.decomposition.subsets import search_pool
+from algebra_jax.algebra.polynomial import Polynomial
+from algebra_jax.errors import InputError, require
+from algebra_jax.solving import loading
+from algebra_jax.solving.options import Options
+from algebra_jax.solving.results import Decomposition
+from algebra_jax.tasks.decomposition import DecompositionTask
+from algebra_jax.tasks.decomposition.problem import DecompositionProblem
+from algebra_jax.tasks.vocabulary import END, PAD
+
+VARIANTS = 8
+Guess = tuple[Polynomial | None, tuple[Polynomial, ...]]  # g, if the model wrote it, and the h_i
+
+
+class BeamSearch:
+    def __init__(self, model: str, options: Options) -> None:
+        self.model, self.options = model, options
+        self.task = loading.task_of(model, DecompositionTask)
+        require(
+            options.completion or self.task.answer == "full",
+            f"the model {model} writes only inner polynomials, so it needs completion",
+        )
+
+    def once(self, problems: Sequence[DecompositionProblem]) -> list[Decomposition | InputError]:
+        return [
+            beam if isinstance(beam, InputError) else self._first_verified(problem, beam)
+            for problem, beam in zip(problems, self._beams(problems), strict=True)
+        ]
+
+    def persistently(self, problems: Sequence[DecompositionProblem]) -> list[Decomposition | None]:
+        """Searches again with variables permuted and negated, and pools what all the beams propose."""
+        found: dict[int, Decomposition] = {}
+        votes = [Counter[Polynomial]() for _ in problems]
+        for variant in range(VARIANTS):
+            rows = [row for row in range(len(problems)) if row not in found]
+            changes = [_change_of_variables(problems[row].f, variant) for row in rows]
+            shown = [
+                DecompositionProblem(
+                    _integral(problems[row].f).compose(there), problems[row].max_inner
+                )
+                for row, (there, _) in zip(rows, changes, strict=True)
+            ]
+            for row, (_, back), beam in zip(rows, changes, self._beams(shown), strict=True):
+                if isinstance(beam, InputError):
+                    continue
+                problem, scale = problems[row], 1 / _integral(problems[row].f).content()
+                guesses = [
+                    (
+                        g and g.scaled(scale * problem.f.content()),
+                        tuple(h.compose(back) for h in inner),
+                    )
+                    for g, inner in beam
+                ]
+                result = self._first_verified(problem, guesses)
+                if result.composition:
+                    found[row] = result
+                elif self.options.completion:
+                    votes[row].update(h.primitive() for _, inner in guesses for h in inner if h)
+                    if answer := next(_from_pool(problem, votes[row]), None):
+                        found[row] = replace(
+                            result, status="verified", method="model", composition=answer
+                        )
+        return [found.get(row) for row in range(len(problems))]
+
+    def _beams(self, problems: Sequence[DecompositionProblem]) -> list[list[Guess] | InputError]:
+        beams: dict[int, list[Guess] | InputError] = {}
+        prompts = {}
+        for row, problem in enumerate(problems):
+            try:
+                prompts[row] = self.task.encode_prompt(problem)
+            except InputError as error:
+                beams[row] = error
+        if prompts:
+            # When algebra supplies g, beams that differ only in g are wasted: they stop before it.
+            stop = self.task.inner_stop_token if self.options.completion else END
+            predictor = loading.predictor_of(self.model)
+            decoded = predictor.beam_search([*prompts.values()], self.options.beam, stop_token=stop)
+            for row, (tokens, scores) in zip(prompts, decoded, strict=True):
+                beams[row] = [
+                    self._read(problems[row], t, stop) for t in tokens[np.isfinite(scores)]
+                ]
+        return [beams[row] for row in range(len(problems))]
+
+    def _read(self, problem: DecompositionProblem, padded: np.ndarray, stop: int) -> Guess:
+        tokens = padded[padded != PAD].tolist()
+        if tokens[-1] == stop and self.task.grammar.state_after(tokens) is not None:
+            with contextlib.suppress(InputError):
+                return self.task.read_parts(problem, self.task.vocabulary.spell(tokens[:-1]))
+        return None, ()
+
+    def _first_verified(
+        self, problem: DecompositionProblem, beam: Sequence[Guess]
+    ) -> Decomposition:
+        f, max_inner = problem.f, problem.max_inner
+        for rank, (outer, inner) in enumerate(beam, start=1):
+            answer = Composition(outer, inner) if outer else None
+            if self.options.completion and not (answer and answer.is_verified(f, max_inner)):
+                answer = complete(f, inner)
+            if answer and answer.is_verified(f, max_inner):
+                return Decomposition(f, max_inner, "verified", "model", answer, rank)
+        return Decomposition(f, max_inner, "not_found", "model")
+
+
+def _integral(f: Polynomial) -> Polynomial:
+    return f.scaled(f.content().denominator)
+
+
+def _change_of_variables(f: Polynomial, variant: int) -> tuple[list[Polynomial], list[Polynomial]]:
+    """A signed permutation of f's variables, and its inverse. Variant 0 changes nothing."""
+    variables, rng = f.ring.variables, random.Random(variant)
+    there, back, moved = list(variables), list(variables), f.support[:5]
+    orders = list(permutations(moved))
+    # 7 is coprime to the number of orders, so variants repeat an order as late as they can.
+    for source, target in zip(moved, orders[7 * variant % len(orders)], strict=True):
+        sign = rng.choice((1, -1)) if variant else 1
+        there[source], back[target] = variables[target] * sign, variables[source] * sign
+    return there, back
+
+
+def _from_pool(problem: DecompositionProblem, votes: Counter[Polynomial]) -> Iterator[Composition]:
+    proposed = [h for h, _ in votes.most_common()]
+    for degree in inner_degrees(problem.f):
+        pool = candidates.interleaved(proposed, candidates.monomial_candidates(problem.f, degree))
+        yield from search_pool(problem.f, pool, degree, problem.max_inner)

@@ -1,0 +1,166 @@
+"""A ready-made `Task` for any map from integer polynomials to integer polynomials."""
+
+import abc
+import random
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algebra_jax.algebra.monomials import draw_monomials
+from algebra_jax.algebra.polynomial import Polynomial, Ring
+from algebra_jax.algebra.printing import format_terms
+from algebra_jax.algebra.reading.expansion import expand
+from algebra_jax.algebra.reading.infix import parse_infix
+from algebra_jax.errors import UnrepresentableError, require
+from algebra_jax.tasks import terms
+from algebra_jax.tasks.base import PromptFormat, Task
+from algebra_jax.tasks.grammar import FINISHED, Grammar
+from algebra_jax.tasks.records import formulas_field
+from algebra_jax.tasks.trees import Features, stack_padded
+from algebra_jax.tasks.vocabulary import Vocabulary
+
+Polynomials = tuple[Polynomial, ...]
+NEXT = "&"
+
+
+class Pair(NamedTuple):
+    question: Polynomials
+    label: Polynomials | None
+
+
+@dataclass(frozen=True)
+class PolynomialTask(Task[Pair, Polynomials]):
+    """Define `sample_pair`, and `is_answer` too if a question has more than one right answer.
+
+    Attributes:
+        variables: The polynomials are in x0, x1, ...
+        max_degree, max_digits, max_terms: Limits on a polynomial. A sample above them is dropped.
+        max_inputs: The most polynomials in a question.
+        levels: 1 is a flat prompt. 2 groups terms by polynomial, for a hierarchical model.
+    """
+
+    variables: int = 2
+    max_degree: int = 6
+    max_digits: int = 6
+    max_terms: int = 64
+    max_inputs: int = 1
+    levels: int = 1
+    max_answer_length: int = 48
+
+    def __post_init__(self) -> None:
+        for name in ("variables", "max_degree", "max_digits", "max_terms", "max_inputs"):
+            require(getattr(self, name) >= 1, f"task.{name} must be 1 or more")
+        require(self.levels in (1, 2), "task.levels must be 1 or 2")
+
+    @abc.abstractmethod
+    def sample_pair(self, rng: random.Random) -> tuple[Sequence[Polynomial], Sequence[Polynomial]]:
+        """A question and its answer, as polynomials of `self.ring`, using no randomness but `rng`."""
+
+    def is_answer(
+        self, question: Polynomials, answer: Polynomials, label: Polynomials | None
+    ) -> bool:
+        return answer == label
+
+    @cached_property
+    def ring(self) -> Ring:
+        return Ring.numbered("x", self.variables)
+
+    def random_polynomial(
+        self, rng: random.Random, degree: int, terms: int, bound: int
+    ) -> Polynomial:
+        """Of exactly this degree, with this many nonzero coefficients between -bound and bound."""
+        while True:
+            monomials = draw_monomials(rng, terms, self.variables, degree)
+            drawn = self.ring.from_terms(
+                {m: rng.choice((1, -1)) * rng.randint(1, bound) for m in monomials}
+            )
+            if drawn.degree == degree:
+                return drawn
+
+    def sample(self, rng: random.Random) -> Pair:
+        question, label = self.sample_pair(rng)
+        return Pair(tuple(question), tuple(label))
+
+    def content(self, problem: Pair) -> str:
+        return str(problem.question)
+
+    @cached_property
+    def _reader(self) -> terms.TermReader:
+        return terms.TermReader(self.variables, self.max_degree, self.max_digits)
+
+    @cached_property
+    def _writer(self) -> terms.TermWriter:
+        return terms.TermWriter("x", self.variables, self.max_degree)
+
+    @cached_property
+    def prompt_format(self) -> PromptFormat:
+        tree = (self.max_inputs, self.max_terms)
+        shape = tree if self.levels == 2 else (tree[0] * tree[1],)
+        return PromptFormat((*self._reader.feature_sizes, self.max_inputs), shape)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return terms.term_vocabulary([NEXT], [self._writer])
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        def advance(state: str, word: str) -> Hashable | None:
+            if word in (NEXT, "<end>"):
+                return None if state == "term" else "empty" if word == NEXT else FINISHED
+            return self._writer.advance(state, word)
+
+        return Grammar.explore(self.vocabulary, "empty", advance)
+
+    def prompt_features(self, problem: Pair) -> Features:
+        if not 1 <= len(problem.question) <= self.max_inputs:
+            raise UnrepresentableError(
+                f"a question has from 1 to task.max_inputs, {self.max_inputs}, polynomials"
+            )
+        zero = [((0,) * self.variables, 0)]
+        parts = [
+            self._reader.features(f.terms() or zero, [i]) for i, f in enumerate(problem.question)
+        ]
+        return stack_padded(parts) if self.levels == 2 else np.concatenate(parts)
+
+    def prompt_labels(self, problem: Pair) -> list[str]:
+        shown = ([[term] for term in f.terms()] or [[]] for f in problem.question)
+        return [
+            format_terms(term, self.ring.names, self.ring.field) for part in shown for term in part
+        ]
+
+    def polynomials(self, problem: Pair) -> Sequence[Polynomial]:
+        return problem.question
+
+    def label_words(self, problem: Pair) -> list[str] | None:
+        if problem.label is None:
+            return None
+        return [word for f in problem.label for word in (NEXT, *self._writer.write(f))][1:]
+
+    def read_answer(self, problem: Pair, words: Sequence[str]) -> Polynomials:
+        return tuple(
+            self._writer.read(part.split(), self.ring) for part in " ".join(words).split(NEXT)
+        )
+
+    def check(self, problem: Pair, answer: Polynomials) -> bool:
+        return self.is_answer(problem.question, answer, problem.label)
+
+    def word_kind(self, word: str) -> str:
+        return terms.word_kind(word)
+
+    def to_record(self, problem: Pair) -> dict[str, Any]:
+        label = {} if problem.label is None else {"answer": self.answer_record(problem.label)}
+        return {"question": self.answer_record(problem.question), **label}
+
+    def from_record(self, record: Mapping[str, Any]) -> Pair:
+        def read(key: str) -> Polynomials:
+            return tuple(
+                expand(parse_infix(text), self.ring) for text in formulas_field(record, key)
+            )
+
+        return Pair(read("question"), read("answer") if "answer" in record else None)
+
+    def answer_record(self, answer: Polynomials) -> list[str]:
+        return [str(f) for f in answer]

@@ -1,0 +1,26 @@
+"""Flat attention, a HATSolver and a Hi-Transformer at n=2, for about the same wall time on a CPU.
+
+    algebra-jax sweep --config small_attention --workdir runs/small_attention
+
+See docs/results.md.
+"""
+
+from ml_collections import ConfigDict
+
+from algebra_jax import Experiment, Stage, grid, load_config
+
+STEPS = {"hatsolver": 500, "encoder_decoder": 500, "hi_transformer": 400}
+EXPERIMENT = Experiment(
+    [Stage("train", grid(model=[*STEPS]), seeds=(0, 1, 2))],
+    metrics=("greedy", "token_accuracy", "training_seconds"),
+)
+
+
+def get_config(model: str = "hatsolver") -> ConfigDict:
+    config = load_config("groebner")
+    config.task.update(levels=1 if model == "encoder_decoder" else 2, max_terms=24)
+    config.model.update(name=model, width=48, encoder_layers=1 if model == "hi_transformer" else 2)
+    config.data.buckets = 1
+    config.train.update(steps=STEPS[model], batch_size=32, microbatches=1, learning_rate=8e-3)
+    config.eval.update(beam=1, validation_problems=64)
+    return config

@@ -1,0 +1,73 @@
+# shellcheck shell=bash disable=SC2016,SC2154
+# What tpu.sh and gpu.sh share. Each defines create, delete, upload FILE, remote WORKER COMMAND,
+# $accelerator and $extra. Single-quoted variables are meant for the remote shell.
+
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+subcommands() {
+  cat <<'END'
+  create   rent the machine: this costs money until you delete it
+  copy     send this checkout, with its uncommitted changes, to every worker
+  install  set up Python and the package on every worker
+  run      start `algebra-jax ARGUMENTS` on every worker, detached: run NAME -- ARGUMENTS
+  logs     follow the output of the run
+  stop     ask the run to save and exit
+  delete   give the machine back, with everything on its disk
+
+  --zone ZONE        required
+  --project PROJECT  gcloud's own default if absent
+  --spot             create on spot capacity, which can be taken away
+  --dry-run          print the commands, and run none
+END
+}
+
+copy() {
+  local folder file
+  folder=$(mktemp -d)
+  # shellcheck disable=SC2064
+  trap "rm -rf $(quoted "$folder")" EXIT
+  git -C "$checkout" describe --always --dirty --abbrev=40 --exclude='*' >"$folder/.commit" ||
+    fail "copy needs a git checkout"
+  git -C "$checkout" ls-files -z --cached --others --exclude-standard |
+    while IFS= read -r -d '' file; do
+      if [[ -e $checkout/$file ]]; then printf '%s\0' "$file"; fi
+    done | tar -cf "$folder/algebra_jax.tar" -C "$checkout" --null -T -
+  tar -rf "$folder/algebra_jax.tar" -C "$folder" .commit
+  upload "$folder/algebra_jax.tar"
+  remote all 'mkdir -p algebra-jax && tar -xf algebra_jax.tar -C algebra-jax'
+}
+
+install() {
+  # These images may carry a Python older than 3.11, so uv fetches its own.
+  remote all 'sudo apt-get update -q && sudo apt-get install -qy python3-venv &&
+python3 -m venv .uv && .uv/bin/pip install -q uv && cd algebra-jax &&
+../.uv/bin/uv venv --allow-existing --python 3.12 .venv &&
+../.uv/bin/uv pip install --python .venv --editable '"$(quoted ".[$extra,gcs]")"
+}
+
+run() {
+  ((${#command[@]})) || fail "run needs arguments for algebra-jax, after --"
+  require_accelerator "$accelerator"
+  if [[ $accelerator == tpu && ${command[0]} =~ ^(train|sweep|evaluate)$ ]]; then
+    command+=(--distributed)
+  fi
+  remote all 'cd algebra-jax || exit
+if kill -0 "$(cat run.pid 2>/dev/null)" 2>/dev/null; then echo "A run is live: stop it first." >&2; exit 1; fi
+nohup .venv/bin/algebra-jax '"$(quoted "${command[@]}")"' >>run.log 2>&1 </dev/null &
+echo $! >run.pid'
+}
+
+dispatch() {
+  ((${#words[@]} == 2)) || fail "give a subcommand and the machine's name"
+  name=${words[1]}
+  [[ $name =~ ^[a-z][-a-z0-9]*$ ]] || fail "a name holds lower-case letters, digits and hyphens"
+  [[ $zone ]] || fail "--zone is required"
+  # shellcheck disable=SC2034
+  where=("--zone=$zone" ${project:+"--project=$project"})
+  case ${words[0]} in
+    create | copy | install | run | delete) "${words[0]}" ;;
+    logs) remote "${worker:-all}" 'tail -n 100 -F algebra-jax/run.log' ;;
+    stop) remote all 'kill -TERM "$(cat algebra-jax/run.pid)"' ;;
+    *) fail "unknown subcommand ${words[0]}" ;;
+  esac
+}

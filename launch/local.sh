@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# The quickstart: installs into .venv (or $VENV), trains, fine-tunes with BGRPO, and solves.
+# Usage: launch/local.sh [WORKDIR]. Run it again to resume.
+set -euo pipefail
+case ${1:-} in -*) sed -n '2,3s/^# //p' "$0"; exit ;; esac
+work=${1:-}
+[[ -z $work || $work == /* ]] || work=$PWD/$work
+# shellcheck source=launch/_venv.sh
+source "$(dirname "$0")/_venv.sh"
+enter_environment ""
+work=${work:-runs/quickstart}
+
+heading() { printf '\n== %s\n' "$1"; }
+
+heading "Held-out problems, made by expanding random g(h)"
+algebra-jax generate --config quickstart --split test --count 4 --out "$work/polynomials.jsonl"
+cat "$work/polynomials.jsonl"
+
+heading "Supervised training, then accuracy before BGRPO"
+algebra-jax train --config quickstart --workdir "$work/supervised"
+
+heading "BGRPO, then accuracy after it"
+algebra-jax train --config quickstart:stage=bgrpo --config.init_from="$work/supervised" \
+  --workdir "$work/bgrpo"
+
+heading "The model's decompositions of the problems above"
+algebra-jax decompose --method model --model "$work/bgrpo" --beam 10 --no-completion \
+  --file "$work/polynomials.jsonl"
+
+heading "A HATSolver on small systems over GF(7)"
+algebra-jax train --config quickstart:stage=groebner --workdir "$work/groebner"
+algebra-jax generate --config quickstart:stage=groebner --split test --count 3 \
+  --out "$work/systems.jsonl"
+algebra-jax groebner --method model --model "$work/groebner" --beam 10 --file "$work/systems.jsonl"

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+set -euo pipefail
+# shellcheck source=launch/_options.sh
+source "$(dirname "$0")/_options.sh"
+
+nodes=1 gpus=1 cpus=8 time=24:00:00 partition="" account="" name=algebra-jax python=python3
+
+usage() {
+  cat <<END
+Usage: launch/slurm.sh [OPTIONS] -- ARGUMENTS
+Submits \`algebra-jax ARGUMENTS\` with one process for each GPU. Before the time limit the run saves
+and the job is queued again, as it is after preemption. The work directory must be on shared storage.
+
+  --nodes N      ($nodes)
+  --gpus N       on each node; 0 for one CPU process a node ($gpus)
+  --cpus N       for each process ($cpus)
+  --time LIMIT   ($time)
+  --partition P, --account A, --name JOB
+  --python PATH  an interpreter that has algebra-jax installed ($python)
+  --dry-run      print the command and the job script, and submit nothing
+END
+}
+
+read_options "nodes gpus cpus time partition account name python" "" "$@"
+((${#words[@]} == 0 && ${#command[@]})) || fail "give the arguments for algebra-jax after --"
+[[ "$nodes $gpus $cpus" =~ ^[1-9][0-9]*\ (0|[1-9][0-9]*)\ [1-9][0-9]*$ ]] ||
+  fail "--nodes, --gpus and --cpus take whole numbers"
+
+tasks=$((gpus ? gpus : 1))
+options=(--requeue --open-mode=append --signal=B:USR1@180 "--job-name=$name" "--time=$time"
+  "--nodes=$nodes" "--ntasks-per-node=$tasks" "--cpus-per-task=$cpus"
+  ${partition:+"--partition=$partition"} ${account:+"--account=$account"})
+if ((gpus)); then
+  options+=("--gpus-per-node=$gpus")
+  require_accelerator gpu
+fi
+if ((nodes * tasks > 1)); then command+=(--distributed); fi
+
+# The warning reaches this script alone. It passes it on to the run as SIGTERM, and waits for the save.
+script=$(
+  cat <<END
+#!/bin/bash
+trap 'late=yes; scancel --signal=TERM "\$SLURM_JOB_ID"' USR1
+srun --cpus-per-task=$cpus $(quoted "$python" -m algebra_jax "${command[@]}") &
+run=\$!
+while wait "\$run"; status=\$?; kill -0 "\$run" 2>/dev/null; do :; done
+if [ -n "\$late" ] && [ "\$status" -ne 0 ]; then scontrol requeue "\$SLURM_JOB_ID"; fi
+exit "\$status"
+END
+)
+perform sbatch "${options[@]}" <<<"$script"
+if [[ $dry_run ]]; then echo "$script"; fi

@@ -1,4 +1,4 @@
-"""Settings for the whole process. The command line applies them; the Python API leaves them alone."""
+"""Settings for the whole process. The command line applies them, and the Python API does not."""
 
 import ctypes
 import os

@@ -1,4 +1,4 @@
-"""Whole files on local disks and in buckets. A reader sees the old contents or the new, never a part."""
+"""Files on disks and in buckets. A reader sees the old contents or the new, never a part."""
 
 import contextlib
 import json
@@ -59,7 +59,8 @@ def read_versioned(path: epath.Path, newest: int, keys: Sequence[str]) -> dict[s
     require(isinstance(version, int), f"{path} is damaged: it has no format_version")
     require(
         contents["format_version"] <= newest,
-        f"{path} has format version {version}, and this release reads up to {newest}: upgrade algebra-jax",
+        f"{path} has format version {version}, and this release reads up to {newest}: "
+        "upgrade algebra-jax",
     )
     for key in keys:
         require(key in contents, f"{path} is damaged: it has no {key}")

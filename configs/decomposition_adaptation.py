@@ -2,7 +2,7 @@
 
     algebra-jax sweep --config decomposition_adaptation --workdir runs/adaptation
 
-The paper's model starts at 5.67% on the new coefficients and passes 90% after about 20,000 examples.
+The paper's model starts at 5.67% on the new coefficients and passes 90% after 20,000 examples.
 With split data it needs 70% as many. `examples=0` is the first training, tested on the new range.
 """
 

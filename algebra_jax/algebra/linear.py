@@ -34,7 +34,7 @@ def independent(polynomials: Sequence[Polynomial]) -> list[int]:
 
 
 def combination(target: Polynomial, columns: Sequence[Polynomial]) -> dict[int, Coefficient] | None:
-    """The nonzero weights, by column, of a sum that equals `target`. Early columns are preferred."""
+    """The nonzero weights, by column, of a sum that equals `target`. It prefers early columns."""
     echelon, pivots = _echelon_form([*columns, target])
     if len(columns) in pivots:
         return None

@@ -121,8 +121,9 @@ class Polynomial:
             merged[monomial[:-1]] = merged.get(monomial[:-1], 0) + value
         return list(merged.items())
 
-    def arrays(self) -> tuple[np.ndarray, list[Coefficient]]:
+    def arrays(self) -> tuple[np.ndarray, list[Any]]:
         """The exponents, [terms, variables], and the coefficients. Far quicker than `terms`."""
+        coefficients: list[Coefficient]
         if self.ring.field.characteristic and not self.ring.field.is_extension:
             monomials, coefficients = self.raw.monoms(), list(map(int, self.raw.coeffs()))
         else:

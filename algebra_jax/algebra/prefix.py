@@ -19,7 +19,7 @@ _QUESTION_MARK = re.compile("[?⁇]")
 def _integer_tokens(value: Coefficient) -> list[str]:
     if value.denominator != 1:
         raise UnrepresentableError("the paper's tokens cannot spell a fraction")
-    return [SIGNS[value < 0], *format_number(abs(value))]
+    return [SIGNS[value < 0], *format_number(abs(value.numerator))]
 
 
 def _nest(operator: str, operands: Sequence[list[str]]) -> list[list[str]]:
@@ -49,7 +49,9 @@ def to_prefix(polynomial: Polynomial) -> list[str]:
 
 def parse_prefix(text: str, line: int | None = None, offset: int = 0) -> Expression:
     """One formula, nested in any way. `offset` is the number of columns before `text`."""
-    words = [(m[0], (line, offset + m.start() + 1)) for m in re.finditer(r"\S+", text)]
+    words: list[tuple[str, Place]] = [
+        (m[0], (line, offset + m.start() + 1)) for m in re.finditer(r"\S+", text)
+    ]
     stack: list[Expression] = []
     digits: list[str] = []
     for word, place in reversed(words):

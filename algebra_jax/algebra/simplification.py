@@ -48,7 +48,7 @@ class Simplifier:
         return self.known[f]
 
     def composed(self, composition: Composition) -> Expression:
-        """Each h is written out wherever g uses it, so g's forms are compared after substituting."""
+        """An h is written out wherever g uses it, so g's forms are compared after substituting."""
         g = composition.outer
         inner = dict(zip(g.ring.names, map(self.formula, composition.inner), strict=True))
         forms = [written_out(g), self.formula(g), *self._sums(g, _cuts(g, 6))]

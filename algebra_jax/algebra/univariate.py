@@ -10,7 +10,7 @@ from algebra_jax.algebra.polynomial import Polynomial, Ring
 def to_dense(polynomial: Polynomial, variable: int = -1) -> Any:
     """A FLINT polynomial over the same field. No other variable may occur."""
     field = polynomial.ring.field
-    coefficients = [field.to_flint(0)] * (polynomial.degree + 1)
+    coefficients: Any = [field.to_flint(0)] * (polynomial.degree + 1)
     for monomial, c in polynomial.terms():
         coefficients[monomial[variable]] = field.to_flint(c)
     if not field.order:

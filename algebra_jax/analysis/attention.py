@@ -35,7 +35,7 @@ def _weights(model: Model, params: Any, batch: buckets.Batch) -> Any:
 
 
 def _maps(trained: TrainedModel, problem: Any, shape: buckets.Shape | None = None) -> Iterator[Map]:
-    """Every attention, without padding. In a tree, the nodes shown are those above the first leaf."""
+    """Every attention, without padding. Of a tree, it shows the nodes above the first leaf."""
     task, answer = trained.settings.task, subjects.answer_tokens(trained, problem)
     example = Example(task.encode_prompt(problem), np.array(answer))
     batch = buckets.pad_examples([example], shape or buckets.shape_of(example), 1)
@@ -146,7 +146,8 @@ def monomial_heads(model: subjects.ModelLike, count: int = 20) -> Analysis:
     task, problems = trained.settings.task, subjects.generated_problems(trained, count)
     require(
         task.term_lengths(problems[0]) and len(task.prompt_format.max_shape) == 1,
-        "monomial heads need a flat model that spends several tokens on a term, as with the paper's encoding",
+        "monomial heads need a flat model that spends several tokens on a term, "
+        "as with the paper's encoding",
     )
     shape = buckets.coarse_shape(
         [buckets.shape_of(task.encode(p)) for p in problems], buckets.largest_shape(task)

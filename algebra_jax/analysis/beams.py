@@ -39,14 +39,9 @@ def beam(
 
 
 def _one_line(answer: Any) -> str:
-    parts = (
-        answer.values()
-        if isinstance(answer, dict)
-        else answer
-        if isinstance(answer, list)
-        else None
-    )
-    return str(answer) if parts is None else "; ".join(map(_one_line, parts))
+    if isinstance(answer, dict):
+        answer = list(answer.values())
+    return "; ".join(map(_one_line, answer)) if isinstance(answer, list) else str(answer)
 
 
 def beam_width(model: subjects.ModelLike, count: int = 200, width: int = 30) -> Analysis:

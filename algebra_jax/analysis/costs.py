@@ -1,4 +1,4 @@
-"""The cost of one attention layer against the size of a system (the Gröbner paper's section 3.3)."""
+"""One attention layer's cost against the size of a system (the Gröbner paper's section 3.3)."""
 
 from algebra_jax.analysis.display import Analysis, new_figure
 from algebra_jax.models.hierarchical import attention_cost

@@ -20,7 +20,7 @@ MAX_MONOMIALS = 2_500  # above this, the rank and the components are not compute
 
 
 def dataset_statistics(config: ConfigDict | str, count: int = 200) -> Analysis:
-    """Sizes of each dataset's questions, and the rank and principal components of their polynomials."""
+    """Sizes of each dataset's questions, and the rank and principal components of their terms."""
     settings = to_settings(config)
     figure, [[sizes, spectrum]] = new_figure(10, 3.8, columns=2)
     rows: list[dict[str, Any]] = []
@@ -48,13 +48,18 @@ def dataset_statistics(config: ConfigDict | str, count: int = 200) -> Analysis:
                 f"components for {s:.0%}": [int(np.searchsorted(explained, s)) + 1]
                 for s in (0.9, 0.95, 0.99)
             }
-        summaries = {"mean": np.mean, "std": np.std, "median": np.median, "max": np.max}
+        summaries: dict[str, Any] = {
+            "mean": np.mean,
+            "std": np.std,
+            "median": np.median,
+            "max": np.max,
+        }
         rows += [
             {
                 "dataset": name,
                 "statistic": statistic,
                 **{k: float(f(values)) for k, f in summaries.items()},
-            }  # type: ignore[operator]
+            }
             for statistic, values in samples.items()
         ]
     sizes.set(xlabel="terms in a question", ylabel="questions")

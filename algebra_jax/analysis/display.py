@@ -29,7 +29,7 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Analysis:
-    """`rows` is plain JSON data. In a notebook this shows as its figure, and it prints as a table."""
+    """`rows` is plain JSON data. A notebook shows the figure, and `print` gives a table."""
 
     rows: list[dict[str, Any]]
     figure: Figure

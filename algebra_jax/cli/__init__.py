@@ -1,4 +1,4 @@
-"""The `algebra-jax` program. Each command's module is imported only when it is the one that runs."""
+"""The `algebra-jax` program. It imports the module of no command but the one that runs."""
 
 import argparse
 import gc
@@ -32,7 +32,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns 0, 1 if a run failed, 2 for bad input or usage, or 128 + the signal that stopped it."""
+    """Returns 0, 1 if a run failed, 2 for bad input or usage, or 128 + a signal that stopped it."""
     if arguments is None:
         _set_up_process()
     try:
@@ -79,4 +79,4 @@ def _run(words: list[str]) -> int | None:
             rest, taken = prepare(words[1:]) if prepare else (words[1:], {})
             return module.run(command.parse_intermixed_args(rest, argparse.Namespace(**taken)))
     parser.parse_args(words)
-    parser.error("the command comes first")
+    raise ConfigError("the command comes first")

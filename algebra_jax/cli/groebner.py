@@ -31,7 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print_results((_solve(system, arguments) for system in _systems(arguments)), arguments.json)
+    print_results(
+        (_solve(system, arguments) for system in _systems(arguments)),
+        arguments.json,
+        bool(arguments.file),
+    )
 
 
 def _systems(arguments: argparse.Namespace) -> Iterator[System | InputError]:

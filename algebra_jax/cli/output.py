@@ -9,14 +9,15 @@ from algebra_jax.errors import InputError
 _SHOWN_WIDTHS = (2, 5, 10, 20, 30, 50, 100)
 
 
-def print_results(results: Iterable[Any], as_json: bool) -> None:
+def print_results(results: Iterable[Any], as_json: bool, from_file: bool) -> None:
     """One for each input. If any is an error, raises the first once all are printed."""
     count, bad, first = 0, 0, None
-    for count, result in enumerate(results, start=1):  # noqa: B007
+    for result in results:
+        count += 1
         if isinstance(result, InputError):
             bad, first = bad + 1, first or result
             record = {"status": "error", "message": str(result)}
-            if as_json or result.line:
+            if as_json or from_file:
                 print(json.dumps(record) if as_json else f"error: {result}", flush=True)
         else:
             print(json.dumps(result.to_record()) if as_json else result, flush=True)

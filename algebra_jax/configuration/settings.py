@@ -41,7 +41,8 @@ class ModelSettings:
         for width in (self.width, *self.level_widths):
             require(
                 width > 0 and width % self.heads == 0,
-                f"a width of {width} (model.width or level_widths) is no multiple of model.heads, {self.heads}",
+                f"a width of {width} (model.width or level_widths) "
+                f"is no multiple of model.heads, {self.heads}",
             )
 
 
@@ -135,7 +136,7 @@ class EvalSettings:
 
 @dataclass(frozen=True)
 class RunSettings:
-    """How a run is carried out. These may change when it resumes, since its result stays the same."""
+    """How a run is carried out. These may change when it resumes: its result stays the same."""
 
     workers: int = -1
     log_every: int = 50

@@ -33,7 +33,9 @@ def plan_buckets(pilot: Sequence[Shape], count: int, limit: Shape) -> list[Shape
     edges = len(shapes) * (1 - (1 - np.arange(1, count) / count) ** 1.5)
     groups = [group for group in np.split(shapes, edges.astype(int)) if len(group)]
     typical = [np.quantile(group, 0.95, axis=0, method="higher") for group in groups[:-1]]
-    rungs = np.maximum.accumulate([*typical, shapes.max(0), shapes.max(0) * 3 // 2, limit])
+    rungs = np.maximum.accumulate(
+        np.array([*typical, shapes.max(0), shapes.max(0) * 3 // 2, limit])
+    )
     step = np.select([rungs > 128, rungs > 8], [8, 2], 1)
     rounded = np.minimum(-(-rungs // step) * step, limit)
     return list(dict.fromkeys(map(tuple, rounded.tolist())))

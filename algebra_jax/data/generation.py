@@ -24,7 +24,7 @@ def generate(
     workers: Workers,
     dropped: Counter[str],
 ) -> Iterator[Any]:
-    """Samples 0 to count - 1, from each dataset in turn. Only shards are held to a model's limits."""
+    """Samples 0 to count - 1, from each dataset in turn. Only shards keep to a model's limits."""
     for items, lost in workers.map(
         partial(_chunk, settings, seed, split, form), chunks(range(count), 256)
     ):

@@ -57,7 +57,8 @@ class Loader:
         loader = Loader(settings, source, host, hosts)
         require(
             loader.rows % hosts == 0,
-            f"train.batch_size / train.microbatches is {loader.rows}, which {hosts} hosts cannot share",
+            f"train.batch_size / train.microbatches is {loader.rows}, "
+            f"which {hosts} hosts cannot share",
         )
         datasets = range(max(len(settings.data.datasets), 1))
         return replace(loader, buckets=tuple(workers.map(loader._plan_buckets, datasets)))
@@ -113,7 +114,7 @@ class Loader:
         devices: int = 1,
         largest_of_hosts: Callable[[np.ndarray], np.ndarray] = lambda levels: levels,
     ) -> Iterator[Batch]:
-        """Microbatches from `step` on, with empty rows added to fill this host's `devices` evenly."""
+        """Microbatches from `step` on. Empty rows fill this host's `devices` evenly."""
         rows = -(-self.rows // self.hosts // devices) * devices
         first, skip = divmod(step * self.settings.train.microbatches, self.settings.data.block)
         for block in workers.map(self.block, count(first)):

@@ -24,14 +24,10 @@ def _shard_folder(settings: Settings, directory: epath.Path) -> epath.Path:
 
 def prepare_file(settings: Settings, directory: epath.Path, workers: Workers) -> None:
     """Turns a user's file into shards, once."""
-    if (
-        settings.data.file
-        and not ((folder := _shard_folder(settings, directory)) / shards.INDEX).exists()
-    ):
-        for reason, count in user_files.convert_file(
-            settings.data.file, folder, settings.task, workers
-        ).items():
-            logger.info("%s: %d %s.", settings.data.file, count, reason)
+    file, folder = settings.data.file, _shard_folder(settings, directory)
+    if file and not (folder / shards.INDEX).exists():
+        for reason, count in user_files.convert_file(file, folder, settings.task, workers).items():
+            logger.info("%s: %d %s.", file, count, reason)
 
 
 def training_source(settings: Settings, directory: epath.Path) -> Source:
@@ -49,9 +45,9 @@ def held_out_sets(
     A user's file supplies the problems that its own content puts in the split, if it has any.
     """
     datasets = (split == "test" and settings.eval.datasets) or settings.data.datasets
-    if settings.data.file and not datasets:
-        if own := user_files.held_out_of_file(directory / CONVERTED, settings.task, split, count):
-            return {"all": own}
+    own = user_files.held_out_of_file(directory / CONVERTED, settings.task, split, count)
+    if own and not datasets:
+        return {"all": own}
     drawing = samplers(settings.task, datasets)
     each = count if split == "test" else -(-count // len(drawing))
     return {name: held_out(sampler, split, each, workers) for name, sampler in drawing.items()}

@@ -32,7 +32,7 @@ def _shard_path(directory: epath.Path, number: int) -> epath.Path:
 
 
 def write_shards(directory: epath.Path, task: Task, examples: Iterable[Example]) -> int:
-    """Returns the number of examples. The index comes last, so an interrupted folder is not read."""
+    """Returns the number of examples. The index comes last, so a part is never read as a whole."""
     counts: list[int] = []
     pending: list[Example] = []
     size = 0

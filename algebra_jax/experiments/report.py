@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from etils import epath
 from matplotlib.figure import Figure
 
 from algebra_jax.analysis.display import markdown_table, new_figure
@@ -34,7 +35,8 @@ class Report:
 
     @staticmethod
     def read(directories: Sequence[str]) -> "Report":
-        runs, how = {}, dict[str, Any](metrics=[], figure="bars", paper={})
+        runs: dict[epath.Path, str] = {}
+        how: dict[str, Any] = {"metrics": [], "figure": "bars", "paper": {}}
         for name in directories:
             if ((folder := absolute(name)) / sweep.INDEX).exists():
                 how = read_versioned(
@@ -54,7 +56,7 @@ class Report:
                 len(runs) - len(finished),
                 len(runs),
             )
-        rows, curves = defaultdict(list), defaultdict(list)
+        rows, curves = defaultdict[str, list](list), defaultdict[str, list](list)
         for path, label in finished.items():
             results = read_versioned(path / RESULTS, FORMAT_VERSION, ("test",))
             time = {"training_seconds": results["seconds"]} if "seconds" in results else {}

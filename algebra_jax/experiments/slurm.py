@@ -1,4 +1,4 @@
-"""A sweep as Slurm job arrays: one for each stage, which waits for the stage that it starts from."""
+"""A sweep as Slurm job arrays: one for each stage, which waits for the stage before it."""
 
 import shlex
 import shutil

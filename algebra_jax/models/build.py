@@ -21,6 +21,5 @@ def build_model(settings: ModelSettings, task: Task) -> Model:
 def initial_parameters(model: Model, key: jax.Array) -> Parameters:
     tree = (1,) * (1 + len(model.prompt_format.max_shape))
     features = np.zeros((*tree, len(model.prompt_format.feature_sizes)), np.int16)
-    return model.init(key, Prompt(features, np.ones(tree, bool)), np.zeros((1, 1), np.int16))[
-        "params"
-    ]
+    prompt, answers = Prompt(features, np.ones(tree, bool)), np.zeros((1, 1), np.int16)
+    return model.init(key, prompt, answers)["params"]

@@ -35,7 +35,7 @@ class Encoder(nn.Module):
 
 
 class HiTransformer(nn.Module):
-    """Appendix C.3: N layers in each equation, 2N among their first tokens, then N in each again."""
+    """Appendix C.3: N layers in each equation, 2N among their first tokens, and N in each again."""
 
     settings: ModelSettings
 

@@ -61,7 +61,7 @@ class HierarchicalAttention(nn.Module):
         return merge_heads(attend(self, f"up_{level}", q, KeysValues(k, v), mask[..., None, :]))
 
     def _top_down(self, level: int, y: Tree, parents: Tree, parent_mask: TreeMask) -> Tree:
-        """Equation 5: nodes attend, with their outputs as queries, to their parent and its siblings."""
+        """Equation 5: nodes' outputs are the queries of their parent and its siblings."""
         s, width = self.settings, y.shape[-1]
         if s.top_down == "addition":
             if parents.shape[-1] != width:

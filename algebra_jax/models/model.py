@@ -77,7 +77,7 @@ class Model(nn.Module):
         depths: Int[Array, "#batch #rows nodes"],
         visible: Bool[Array, "batch rows nodes nodes"],
     ) -> Float[Array, "batch rows nodes vocabulary"]:
-        """The logits that follow each node of prefix trees. A node sees itself and its ancestors."""
+        """The logits after each node of prefix trees. A node sees itself and its ancestors."""
         places = self.positions[memory.first_position[:, None, None] + depths]
         x = self.dropout(self.embed_tokens(tokens) + places)
         for layer, remembered in zip(self.decoder, memory.layers, strict=True):

@@ -72,10 +72,8 @@ def groebner(
 def solve_system(problem: GroebnerProblem, options: Options, timeout: float) -> GroebnerBasis:
     options.checked(*METHODS)
     require(timeout > 0 and not math.isnan(timeout), "the timeout must be above 0 seconds")
-    if options.model:
-        loading.task_of(
-            options.model, GroebnerTask
-        )  # A wrong name is an error even if it goes unused.
+    if options.model:  # A wrong name is an error even if it goes unused.
+        loading.task_of(options.model, GroebnerTask)
     deadline, result = time.monotonic() + timeout, GroebnerBasis(problem, "not_found")
     if options.method == "model":
         return _with_proof(_from_model(problem, options), timeout)

@@ -43,7 +43,7 @@ class BeamSearch:
         ]
 
     def persistently(self, problems: Sequence[DecompositionProblem]) -> list[Decomposition | None]:
-        """Searches again with variables permuted and negated, and pools what all the beams propose."""
+        """Searches again with variables permuted and negated, and pools the beams' proposals."""
         found: dict[int, Decomposition] = {}
         votes = [Counter[Polynomial]() for _ in problems]
         for variant in range(VARIANTS):

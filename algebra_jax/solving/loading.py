@@ -1,4 +1,4 @@
-"""Models for the solvers. Their tasks can be read without JAX, to see if a model is worth loading."""
+"""Models for the solvers. A task is read without JAX, to see if its model is worth loading."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar

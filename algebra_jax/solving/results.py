@@ -158,11 +158,13 @@ class GroebnerBasis(_Result):
 
     @property
     def _note(self) -> str:
-        return f"{self.status}{f' ({self.method})' if self.method else ''} over {self.problem.ring.field}"
+        how = f" ({self.method})" if self.method else ""
+        return f"{self.status}{how} over {self.problem.ring.field}"
 
     def __str__(self) -> str:
         order = " > ".join(self.variables) + " (natural order)" * self.natural_order
-        lines = [f"{self._note}, {order}", *(f"  {g}" for g in self.polynomials or ())]
+        lines = [f"{self._note}, {order}" if self.variables else self._note]
+        lines += [f"  {g}" for g in self.polynomials or ()]
         if (points := self.solutions) is not None:
             listed = ", ".join(f"({', '.join(map(str, point))})" for point in points)
             lines.append(f"  solutions in the field: {listed or 'none'}")

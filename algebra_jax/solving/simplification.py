@@ -1,4 +1,4 @@
-"""Simplifying: the shortest checked form among the search's, the decompositions' and the input's."""
+"""Simplifying: the shortest checked form from the search, the decompositions and the input."""
 
 from dataclasses import replace
 from itertools import islice

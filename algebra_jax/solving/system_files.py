@@ -31,7 +31,7 @@ class System(NamedTuple):
 def read_systems(
     path: str, order: int | None, variables: Sequence[str] | None
 ) -> Iterator[System | InputError]:
-    """A system for each line of JSON Lines, or else the file's one. `variables` overrides a file's."""
+    """A system for each line of JSON Lines, or else the file's one. Given `variables` prevail."""
     lines = read_lines(path)
     if (first := next(lines, None)) is None:
         raise InputError(f"{path} has no equations")
@@ -103,7 +103,7 @@ def _from_msolve(
 def _from_lines(
     lines: Sequence[Line], order: int, variables: Sequence[str] | None, commas: bool = False
 ) -> GroebnerProblem:
-    """If any line ends with a comma, then only commas part equations. Otherwise line ends do too."""
+    """Line ends part equations, unless some line ends with a comma: then only commas do."""
     rows = [row for line in lines if (row := tokenize(line.text, line.number)[:-1])]
     for row in rows:
         for before, comma, after in zip(row, row[1:], row[2:], strict=False):
@@ -113,7 +113,8 @@ def _from_lines(
                 and not commas
             ):
                 raise InputError(
-                    "a comma between digits is ambiguous: write a decimal point, or a space after the comma",
+                    "a comma between digits is ambiguous: "
+                    "write a decimal point, or a space after the comma",
                     *comma.place,
                 )
     commas = commas or any(row[-1].kind in (",", ";") for row in rows[:-1])

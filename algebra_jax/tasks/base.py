@@ -65,12 +65,12 @@ class Task(abc.ABC, Generic[Problem, Answer]):
         """Draws a problem, using no randomness but `rng`."""
 
     def labelled(self, problem: Problem) -> Problem:
-        """Adds a label that was too costly for `sample`, or raises InputError to drop the problem."""
+        """Adds a label that is too costly for `sample`. An InputError drops the problem."""
         return problem
 
     @abc.abstractmethod
     def content(self, problem: Problem) -> str:
-        """Text that is the same for equal questions, whatever their labels. It decides the split."""
+        """Text that equal questions share, whatever their labels. It decides the split."""
 
     @property
     @abc.abstractmethod

@@ -57,7 +57,7 @@ class PolynomialTask(Task[Pair, Polynomials]):
 
     @abc.abstractmethod
     def sample_pair(self, rng: random.Random) -> tuple[Sequence[Polynomial], Sequence[Polynomial]]:
-        """A question and its answer, as polynomials of `self.ring`, using no randomness but `rng`."""
+        """A question and its answer, as polynomials of `self.ring`, drawn with `rng` alone."""
 
     def is_answer(
         self, question: Polynomials, answer: Polynomials, label: Polynomials | None

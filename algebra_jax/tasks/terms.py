@@ -29,7 +29,7 @@ _SMOOTH = tuple(n for n in range(1, 1000) if 30**10 % n == 0)
 
 @lru_cache(maxsize=1 << 16)
 def coefficient_features(value: Coefficient, digits: int) -> tuple[int, ...]:
-    """Sign, digits (0 for a blank), each small prime's exponent, and whether other factors remain."""
+    """Sign, digits (0 for a blank), each small prime's exponent, and whether any factor is left."""
     if value.denominator != 1:
         raise UnrepresentableError("the model reads integer coefficients, not fractions")
     rest = magnitude = abs(int(value))
@@ -86,7 +86,7 @@ def coefficient_words(value: Coefficient) -> tuple[str, ...]:
     if value.denominator != 1:
         raise UnrepresentableError("the model writes integer coefficients, not fractions")
     smooth = next(n for n in reversed(_SMOOTH) if value % n == 0)
-    cofactor = abs(value) // smooth
+    cofactor = abs(value.numerator) // smooth
     return (*(str(cofactor) if cofactor > 1 else ""), f"{'+-'[value < 0]}{smooth}")
 
 

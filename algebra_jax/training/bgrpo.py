@@ -1,4 +1,4 @@
-"""BGRPO and its baselines: roll out, reward by exact checks on the host, and update under `pmap`."""
+"""BGRPO and its baselines: roll out, reward by exact checks on the host, update under `pmap`."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -82,14 +82,15 @@ def update(
         statistics["gradient_norm"] = optax.tree.norm(gradients)
         return (optax.apply_updates(params, updates), moments, old), statistics
 
-    moments = jax.tree.structure(optimizer.init(state["params"])).unflatten(state["optimizer"])
+    moments = jax.tree.unflatten(
+        jax.tree.structure(optimizer.init(state["params"])), state["optimizer"]
+    )
     carry = (state["params"], moments, reference)
     (params, moments, _), statistics = jax.lax.scan(
         inner_step, carry, jnp.arange(settings.inner_steps)
     )
-    return {"params": params, "optimizer": jax.tree.leaves(moments)}, jax.tree.map(
-        jnp.mean, statistics
-    )
+    changed = {"params": params, "optimizer": jax.tree.leaves(moments)}
+    return changed, jax.tree.map(jnp.mean, statistics)
 
 
 def pack_rollouts(
@@ -117,9 +118,7 @@ def pack_rollouts(
             [g.prompt for g in groups], buckets.coarse_shape([tuple(tree)], limit), len(groups)
         ),
         jax.tree.map(lambda *parts: np.stack(parts), *forests),
-        np.stack([np.pad(g.rewards, (0, group_size - len(g.rewards))) for g in groups]).astype(
-            np.float32
-        ),
+        np.array([np.pad(g.rewards, (0, group_size - len(g.rewards))) for g in groups], np.float32),
     )
     return jax.tree.map(lambda x: x.reshape(-1, rows, *x.shape[1:]), rollouts)
 
@@ -173,7 +172,8 @@ class BgrpoTrainer(Trainer):
             seeds = rng.integers(2**32, size=settings.problems)[own].tolist()
             decoded = predictor.sample(prompts, settings.group, seeds, settings.temperature)
         results = [
-            self._judge(*pair, answers) for pair, answers in zip(chosen, decoded, strict=True)
+            self._judge(problem, prompt, answers)
+            for (problem, prompt), answers in zip(chosen, decoded, strict=True)
         ]
         rows = -(-settings.problems // hosts // jax.local_device_count())
         rollouts = pack_rollouts(

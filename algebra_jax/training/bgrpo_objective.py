@@ -1,6 +1,6 @@
 """The BGRPO objective: equations 2 and 3 of the decomposition paper."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
@@ -21,7 +21,7 @@ class Rollouts(NamedTuple):
 
     prompt: Prompt
     forest: Forest
-    rewards: Float[Array, "problems group"]
+    rewards: Float[Any, "problems group"]
 
     @property
     def real_tokens(self) -> Bool[Array, "problems group length"]:

@@ -77,7 +77,7 @@ class Checkpoints:
             ) from error
 
     def restore(self, targets: Items) -> Restored | None:
-        """The newest sound checkpoint, in the shapes and shardings of `targets`; None if there is none."""
+        """The newest sound checkpoint, if any, in the shapes and shardings of `targets`."""
         steps, damaged = sorted(self._manager.all_steps(), reverse=True), []
         for step in steps:
             try:
@@ -108,7 +108,7 @@ class Checkpoints:
         return Restored(step, items, notes)
 
     def set_aside(self, steps: Sequence[int] | None = None) -> None:
-        """Renames steps (by default, all) rather than deleting them, so that they can be saved again."""
+        """Renames steps (by default, all), so that they can be saved again and nothing is lost."""
 
         def rename() -> None:
             for step in self._manager.all_steps() if steps is None else steps:

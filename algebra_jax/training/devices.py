@@ -56,7 +56,7 @@ def by_rows(mesh: Mesh) -> NamedSharding:
 
 
 def placed(shapes: Any, mesh: Mesh, shard: bool = False) -> Any:
-    """Adds shardings to a tree of shapes. With `shard`, matrices are cut along an axis that divides."""
+    """Adds shardings to a tree of shapes. `shard` cuts each matrix along an axis that divides."""
 
     def place(leaf: Any) -> jax.ShapeDtypeStruct:
         axes = [i for i, size in enumerate(leaf.shape) if size % mesh.size == 0]

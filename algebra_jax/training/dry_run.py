@@ -43,20 +43,15 @@ def activation_bytes(model: Model, shape: Shape, rows: int) -> int:
 def describe(settings: Settings) -> str:
     devices.require_accelerator(settings.run.accelerator)
     if settings.trainer == "baselines":
-        return f"No model: {', '.join(settings.eval.baselines)} on {settings.eval.problems:,} problems of each dataset."
-    model, train, count = (
-        build_model(settings.model, settings.task),
-        settings.train,
-        jax.device_count(),
-    )
+        names = ", ".join(settings.eval.baselines)
+        return f"No model: {names} on {settings.eval.problems:,} problems of each dataset."
+    model = build_model(settings.model, settings.task)
+    train, count = settings.train, jax.device_count()
     params, dropped = parameter_shapes(model), Counter[str]()
     samples, epoch = _samples(settings, dropped)
     if settings.trainer == "bgrpo":
         steps, batch = settings.bgrpo.steps, settings.bgrpo.problems * settings.bgrpo.group
-        rows, state = (
-            batch,
-            [params] * 5,
-        )  # with the reference, the gradients and Adam's two moments
+        rows, state = batch, [params] * 5  # with the reference, gradients and Adam's two moments
     else:
         steps, batch = total_steps(settings, epoch), train.batch_size
         rows = batch // train.microbatches
@@ -81,7 +76,8 @@ def describe(settings: Settings) -> str:
         )
         tokens.append(np.mean([(e.prompt[..., 0] >= 0).sum() + len(e.answer) for e in examples]))
         lines += [
-            f"Dataset {name}: {tokens[-1]:,.0f} tokens an example, padding {1 - tokens[-1] / padded:.0%}",
+            f"Dataset {name}: {tokens[-1]:,.0f} tokens an example, "
+            f"padding {1 - tokens[-1] / padded:.0%}",
             f"  shapes (prompt + answer): {', '.join(map(_spell, plan))}",
         ]
     lines += [

@@ -86,22 +86,13 @@ class Loop:
         first_parameters: Callable[[], Parameters],
         validate: Callable[[Parameters], dict[str, float]],
     ) -> None:
-        self.trainer, self.settings, self.directory, self.validate = (
-            trainer,
-            settings,
-            directory,
-            validate,
-        )
-        self.latest, self.best = (
-            Checkpoints(directory / LATEST),
-            Checkpoints(directory / BEST, keep=1),
-        )
+        self.trainer, self.settings = trainer, settings
+        self.directory, self.validate = directory, validate
+        self.latest = Checkpoints(directory / LATEST)
+        self.best = Checkpoints(directory / BEST, keep=1)
         if restored := self.latest.restore(trainer.state_shapes):
-            self.step, state, self.seconds = (
-                restored.step,
-                restored.items,
-                restored.notes["seconds"],
-            )
+            self.step, state = restored.step, restored.items
+            self.seconds = restored.notes["seconds"]
             logger.info("Resuming from step %d.", self.step)
         else:
             params = devices.from_host(first_parameters(), trainer.state_shapes["params"])
@@ -182,7 +173,8 @@ class Loop:
                     else f"the checkpoint of step {self.saved_step} is kept"
                 )
                 raise RunError(
-                    f"the {name.replace('_', ' ')} is not finite ({value}) at step {step}, and {kept}: try a lower learning rate"
+                    f"the {name.replace('_', ' ')} is not finite ({value}) at step {step}, "
+                    f"and {kept}: try a lower learning rate"
                 )
 
     def _log_training(self) -> None:
@@ -231,9 +223,8 @@ class Loop:
             self.step,
             ", ".join(f"{n} {values[n]:.4f}" for n in shown if n in values and n != "beam@1"),
         )
-        score = values.get(trainer.selection_metric, math.nan) * (
-            1 if trainer.higher_is_better else -1
-        )
+        sign = 1 if trainer.higher_is_better else -1
+        score = sign * values.get(trainer.selection_metric, math.nan)
         if score > self.best_score and self.step > self.best_step:
             self.best.save(self.step, {"params": trainer.saved_state()["params"]}, {"score": score})
             self.best_step, self.best_score = self.step, score

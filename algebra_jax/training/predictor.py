@@ -1,4 +1,4 @@
-"""Runs a model over lists of prompts: batches them, decodes under `jit`, and restores their order."""
+"""Runs a model on lists of prompts: batches them, decodes under `jit`, restores their order."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -126,7 +126,7 @@ class Predictor:
     def _decode(
         self, prompts: Sequence[Features], beams: int, run: Callable[[Prompt, list[int]], Decoded]
     ) -> list[Decoded]:
-        shapes, results = [prompt.shape[:-1] for prompt in prompts], {}
+        shapes, results = [prompt.shape[:-1] for prompt in prompts], dict[int, Decoded]()
         for rows, tree in self._batches(shapes, self.task.prompt_format.max_shape, beams):
             prompt = buckets.pad_prompts([prompts[row] for row in rows], tree, len(rows))
             tokens, scores = jax.device_get(run(self._put(prompt), rows))

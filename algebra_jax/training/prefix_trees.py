@@ -21,9 +21,7 @@ class Forest(NamedTuple):
     states: Int[Any, "*batch rows nodes"]
     ends: Int[Any, "*batch rows nodes"]  # nodes are in preorder, and a subtree stops before this
     answers: Int[Any, "*batch group length"]
-    predictors: Int[
-        Any, "*batch group length"
-    ]  # for each token, its prefix's place in rows × nodes
+    predictors: Int[Any, "*batch group length"]  # each token's prefix, as a place in rows × nodes
 
     @property
     def visible(self) -> Bool[Any, "*batch rows nodes nodes"]:
@@ -43,7 +41,7 @@ def _layout(answers: Sequence[Sequence[int]]) -> list[list[tuple[int, int]]]:
     rows: list[list[tuple[int, int]]] = []
     previous: Sequence[int] = ()
     used = MAX_NODES
-    for index in sorted(range(len(answers)), key=lambda i: answers[i]):
+    for index in sorted(range(len(answers)), key=lambda i: tuple(answers[i])):
         inputs = (START, *answers[index][:-1])
         shared = _shared(previous, inputs)
         if not rows or used + len(inputs) - shared > MAX_NODES:
@@ -79,9 +77,8 @@ def pack(
             for depth in range(shared, len(answer)):
                 tokens[row, used], depths[row, used] = answer[depth - 1] if depth else START, depth
                 if depth:
-                    states[row, used] = grammar.transitions[
-                        states[row, path[-1]], answer[depth - 1]
-                    ]
+                    before = states[row, path[-1]]
+                    states[row, used] = grammar.transitions[before, answer[depth - 1]]
                 path.append(used)
                 used += 1
             ends[row, path] = used

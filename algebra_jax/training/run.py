@@ -73,15 +73,11 @@ class _Run:
     @cached_property
     def first_parameters(self) -> Parameters:
         if not self.settings.init_from:
-            return devices.to_host(
-                jax.jit(initial_parameters, static_argnums=0)(
-                    self.model, jax.random.key(self.settings.seed)
-                )
-            )
+            initialise = jax.jit(initial_parameters, static_argnums=0)
+            return devices.to_host(initialise(self.model, jax.random.key(self.settings.seed)))
         parent = load_model(self.settings.init_from)
-        alike = jax.tree.map(lambda x: x.shape, parent.params) == jax.tree.map(
-            lambda x: x.shape, parameter_shapes(self.model)
-        )
+        shapes = partial(jax.tree.map, lambda x: x.shape)
+        alike = shapes(parent.params) == shapes(parameter_shapes(self.model))
         ours, theirs = (settings_to_dict(s) for s in (self.settings, parent.settings))
         changed = [
             name for name, _, _ in differences(theirs, ours) if name.startswith(("model.", "task."))
@@ -90,7 +86,8 @@ class _Run:
             alike
             and "model.heads" not in changed
             and parent.settings.task.vocabulary.words == self.settings.task.vocabulary.words,
-            f"the model in {self.settings.init_from} does not fit this config, which differs in {', '.join(changed)}",
+            f"the model in {self.settings.init_from} does not fit this config, "
+            f"which differs in {', '.join(changed)}",
         )
         return parent.params
 
@@ -147,10 +144,8 @@ class _Run:
 
     def validate(self, sets: dict[str, list[Any]], params: Parameters) -> dict[str, float]:
         """Each metric's plain mean over the datasets (appendix B), then each dataset's own."""
-        predictor, settings = (
-            self.predictor(params),
-            EvalSettings(beam=self.settings.eval.validation_beam),
-        )
+        predictor = self.predictor(params)
+        settings = EvalSettings(beam=self.settings.eval.validation_beam)
         found = {
             name: evaluate(predictor.task, predictor, part, settings)["metrics"]
             for name, part in sets.items()

@@ -98,9 +98,8 @@ class SupervisedTrainer(Trainer):
         self, state: Items, totals: Totals, step: Array
     ) -> tuple[Items, Totals, dict[str, Array]]:
         gradients = jax.tree.map(lambda g: g / totals.tokens, totals.gradients)
-        updates, moments = self.optimizer.update(
-            gradients, self.optimizer_tree.unflatten(state["optimizer"]), state["params"]
-        )
+        moments = jax.tree.unflatten(self.optimizer_tree, state["optimizer"])
+        updates, moments = self.optimizer.update(gradients, moments, state["params"])
         state = {
             "params": optax.apply_updates(state["params"], updates),
             "optimizer": jax.tree.leaves(moments),

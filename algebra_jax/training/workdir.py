@@ -51,7 +51,7 @@ def _lock(path: epath.Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def lease(path: epath.Path, seconds: float = LEASE_SECONDS) -> Iterator[None]:
-    """Buckets have no locks. A live run renews this file, and a newcomer waits to see if it does."""
+    """Buckets have no locks. A live run renews this file, and a newcomer watches for that."""
     if path.exists():
         seen = read_json(path)
         while path.exists() and time.time() < seen["renewed"] + seconds:

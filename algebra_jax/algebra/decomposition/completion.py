@@ -1,9 +1,9 @@
 """Exact completion: given the inner polynomials, the outer one solves a linear system."""
 
-import math
 import operator
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import reduce
 
 from algebra_jax.algebra.decomposition.composition import Composition, outer_ring
 from algebra_jax.algebra.fields import Coefficient
@@ -48,7 +48,8 @@ def _expand_in_powers(f: Polynomial, h: Polynomial, degree: int) -> Polynomial |
 
 def _solve_for_monomial(f: Polynomial, h: Polynomial, degree: int) -> Polynomial | None:
     """Reads g off term by term, which stays quick for a sparse f of enormous degree."""
-    (step, scale), terms = h.leading_term(), {}
+    step, scale = h.leading_term()
+    terms: dict[Monomial, Coefficient] = {}
     for monomial, c in f.terms():
         power = sum(monomial) // sum(step)
         if power > degree or monomial != tuple(power * e for e in step):
@@ -66,7 +67,7 @@ def _solve(f: Polynomial, inner: Sequence[Polynomial], degree: int) -> Polynomia
         present, degrees = {int(sum(m)) for m in f.raw.monoms()}, [h.degree for h in inner]
         unknowns = tuple(m for m in unknowns if sum(map(operator.mul, m, degrees)) in present)
     powers = [[h**e for e in range(degree + 1)] for h in inner]
-    columns = [math.prod(p[e] for p, e in zip(powers, m, strict=True)) for m in unknowns]
+    columns = [reduce(operator.mul, map(list.__getitem__, powers, m)) for m in unknowns]
     # A product with few monomials outside f is the likeliest to belong to a sparse g.
     monomials = set(f.raw.monoms())
     strays = [sum(m not in monomials for m in column.raw.monoms()) for column in columns]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 
 from algebra_jax.algebra.expression import Expression, written_out
@@ -58,7 +59,7 @@ class Composition:
         centred = [
             h - h.ring.constant(c) if c else h for h, c in zip(self.inner, shifts, strict=True)
         ]
-        scales = [h.content() if h else 0 for h in centred]
+        scales = [h.content() if h else Fraction(0) for h in centred]
         primitive = [h.scaled(1 / c) if c else h for h, c in zip(centred, scales, strict=True)]
         distinct = _descending(primitive)
         if not distinct:

@@ -29,7 +29,7 @@ def separated(f: Polynomial) -> list[Polynomial]:
 
 
 def in_fewer_variables(f: Polynomial) -> tuple[Polynomial, list[Polynomial]] | None:
-    """An f0 with fewer variables and linear forms L with f = f0(L), if the derivatives are dependent."""
+    """An f0 in fewer variables and linear forms L with f = f0(L), if there are such."""
     partials = [f.derivative(index) for index in f.support]
     kept = independent(partials)
     if len(kept) == len(partials):
@@ -47,7 +47,7 @@ def in_fewer_variables(f: Polynomial) -> tuple[Polynomial, list[Polynomial]] | N
 def partial_roots(
     f: Polynomial, order: int, most_terms: int = 4
 ) -> Iterator[tuple[Polynomial, Polynomial]]:
-    """Pairs (h, f - c·h^order), where the power matches f from one corner of its Newton polytope on."""
+    """Pairs (h, f - c·h^order), where the power matches f from a corner of its Newton polytope."""
     seen = set()
     for first in f.support[:6]:
         for sign, tie in ((1, 1), (1, -1), (-1, 1), (-1, -1)):

@@ -95,4 +95,4 @@ def _spans(
         # At random points a row is zero either everywhere or nowhere, so no pivot is sought.
         pivot = np.maximum(rows[:, :1, :1], 1)
         rows = (rows[:, 1:, 1:] * pivot - rows[:, 1:, :1] * rows[:, :1, 1:]) % PRIME
-    return ~rows.any(axis=(1, 2))
+    return np.count_nonzero(rows, axis=(1, 2)) == 0

@@ -21,7 +21,7 @@ from algebra_jax.errors import AlgebraError
 
 Engine = Literal["singular", "sympy"]
 _SINGULAR_MAX_PRIME = 2**31
-# A basis in degree order, then FGLM, is far quicker than lex at once, but needs finitely many roots.
+# Degree order and then FGLM is far quicker than lex at once, but needs finitely many roots.
 _SINGULAR_SCRIPT = """
 option(redSB);
 ring graded = {field}, ({variables}), (dp, L({bound}));

@@ -87,7 +87,7 @@ def _substitute(f: Polynomial, index: int, pivot: Polynomial) -> Polynomial:
 
 
 class _Elimination:
-    """A system in two parts: equations x_i - g_i(x_n), and the rest, in which no such x_i occurs."""
+    """A system in two parts: equations x_i - g_i(x_n), and the rest, which is free of those x_i."""
 
     def __init__(self, system: list[Polynomial], deadline: float) -> None:
         self.rest, self.deadline = system, deadline

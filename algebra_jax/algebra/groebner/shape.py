@@ -67,7 +67,7 @@ class ShapeBasis:
 def best_consistent(
     candidates: Sequence[Sequence[Polynomial] | None], system: Sequence[Polynomial], repair: bool
 ) -> tuple[int, ShapeBasis] | None:
-    """The consistent candidate with the largest deg h, and its rank from 1. Ties go to the first."""
+    """The first consistent candidate with the largest deg h, and its rank from 1."""
     best: tuple[int, ShapeBasis] | None = None
     for rank, candidate in enumerate(candidates, start=1):
         shape = ShapeBasis.of(candidate or ())

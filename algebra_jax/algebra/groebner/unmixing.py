@@ -29,7 +29,7 @@ def _logarithms(field: Field) -> np.ndarray | None:
         logarithms, base = np.zeros(field.order, np.int64), field.to_flint(candidate)
         power, exponent = base, 1
         while power != 1:
-            logarithms[field.from_flint(power)] = exponent
+            logarithms[int(field.from_flint(power))] = exponent
             power, exponent = power * base, exponent + 1
         if exponent == field.order - 1:
             break

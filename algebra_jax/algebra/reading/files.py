@@ -40,7 +40,7 @@ def _open(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
     if "://" in path:
         from etils import epath
 
-        return io.BufferedReader(epath.Path(path).open("rb"))  # type: ignore[type-var]
+        return io.BufferedReader(epath.Path(path).open("rb"))
     return open(path, "rb")
 
 

@@ -64,7 +64,8 @@ def _refuse_run_together_names(pairs: list[tuple[Token, Token]]) -> None:
             and not _FUNCTION.fullmatch(name)
         ):
             raise InputError(
-                f"{name} is ambiguous: write {'*'.join(parts)} for a product, or rename the variable",
+                f"{name} is ambiguous: write {'*'.join(parts)} for a product, "
+                "or rename the variable",
                 *token.place,
             )
 

@@ -95,9 +95,8 @@ class TermEncoding:
     def read(self, words: Sequence[str], ring: Ring) -> Spelt:
         inner_words, *outer_words = _cut(words, OUTER)
         inner = tuple(self._inner.read(part, ring) for part in _cut(inner_words, NEXT))
-        return self._outer.read(
-            outer_words[0], outer_ring(len(inner))
-        ) if outer_words else None, inner
+        outer = self._outer.read(outer_words[0], outer_ring(len(inner))) if outer_words else None
+        return outer, inner
 
     def advance(self, state: Any, word: str) -> Hashable | None:
         count, in_outer, place = state
@@ -169,7 +168,7 @@ class PaperEncoding:
         outer = formulas.pop(0) if self.capacity.with_outer else None
         numbered = inner_ring(len(ring.names))
         inner = tuple(Polynomial(ring, expand(h, numbered).raw) for h in formulas)
-        return outer and expand(outer, outer_ring(len(inner))), inner
+        return expand(outer, outer_ring(len(inner))) if outer else None, inner
 
     def advance(self, state: Any, word: str) -> Hashable | None:
         count, place = state

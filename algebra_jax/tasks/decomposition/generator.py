@@ -143,8 +143,8 @@ def _split(rng: random.Random, f: Polynomial) -> tuple[Term, ...]:
     """Equation 5: half of the terms, at random, become two terms of the same sign."""
     terms: list[Term] = []
     for monomial, c in f.terms():
-        if abs(c) > 1 and rng.random() < 0.5:
-            part = rng.randint(1, int(abs(c)) - 1) * (1 if c > 0 else -1)
+        if abs(int(c)) > 1 and rng.random() < 0.5:
+            part = rng.randint(1, abs(int(c)) - 1) * (1 if c > 0 else -1)
             terms += [(monomial, part), (monomial, c - part)]
         else:
             terms.append((monomial, c))

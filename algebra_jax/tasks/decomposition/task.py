@@ -80,7 +80,7 @@ class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Compo
         return str([([m[i] for i in support], c) for m, c in problem.f.terms()])
 
     def _seated(self, problem: DecompositionProblem) -> DecompositionProblem:
-        """Seats a0, a2 at the model's first and third variables; other names fill from the first."""
+        """Seats a0, a2 as the model's first and third variables. Other names fill the first."""
         names, available = problem.f.ring.names, inner_ring(self.codec.capacity.variables).names
         if names == available[: len(names)]:
             return problem

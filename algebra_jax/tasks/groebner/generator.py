@@ -1,4 +1,4 @@
-"""The three ways to draw a system: backward (section 2.4), by a random matrix (4.4), and forward."""
+"""Three ways to draw a system: backward (section 2.4), by a random matrix (4.4), and forward."""
 
 import random
 from collections.abc import Sequence

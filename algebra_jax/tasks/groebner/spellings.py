@@ -14,7 +14,7 @@ BEGIN, PLUS, SEPARATOR, END = "<bos>", "+", "<sep>", "<end>"
 
 
 def token_tree(polynomials: Sequence[Polynomial]) -> list[list[list[str]]]:
-    """Figure 1: for each term of each polynomial, what precedes it, its coefficient, its exponents."""
+    """Figure 1: for each term of each polynomial, a separator, a coefficient and the exponents."""
     return [
         [
             [

@@ -22,6 +22,7 @@ from algebra_jax.tasks.base import Task
 _PACKAGE = Path(__file__).parents[1]
 # Installed, the configs are inside the package. In a checkout, they are beside it.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+_TOP_FIELDS = ("seed", "trainer", "init_from")
 
 
 def config_names() -> list[str]:
@@ -106,10 +107,12 @@ def _call(name: str, arguments: Mapping[str, Any]) -> ConfigDict:
 def load_config(spec: str, **changes: Any) -> ConfigDict:
     """The config that `spec` names: `name`, `file.py` or a work directory, then `:arguments`.
 
-    A keyword with a dot in it overrides that field. Any other is one more argument.
+    A keyword that names a field, such as `seed` or "model.width", overrides it. Any other is one
+    more argument.
     """
     name, given = split_spec(spec)
-    arguments = given | {key: value for key, value in changes.items() if "." not in key}
+    fields = {key: value for key, value in changes.items() if "." in key or key in _TOP_FIELDS}
+    arguments = given | {key: value for key, value in changes.items() if key not in fields}
     smoke = coerce(arguments.pop("smoke", False), bool, "the argument smoke")
     if name not in config_names() and (directory := find_run(name)):
         require(not arguments, f"{name} is a trained run, and takes no arguments")
@@ -118,7 +121,7 @@ def load_config(spec: str, **changes: Any) -> ConfigDict:
         config = _call(name, arguments)
     if smoke:
         shrink(config)
-    return override(config, {key: value for key, value in changes.items() if "." in key})
+    return override(config, fields)
 
 
 def override(config: ConfigDict, fields: Mapping[str, Any]) -> ConfigDict:

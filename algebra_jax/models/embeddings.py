@@ -24,7 +24,7 @@ class FeatureEmbedding(nn.Module):
         init = nn.initializers.normal(len(self.sizes) ** -0.5)
         table = self.param("embedding", init, (sum(self.sizes), self.width))
         if len(self.sizes) == 1:
-            return table[features[..., 0]]
+            return jnp.asarray(table)[features[..., 0]]
         # One product with a multi-hot matrix beats a gather, and a scatter back, for each feature.
         flat = features.reshape(-1, len(self.sizes))
         hot = jnp.concatenate([jax.nn.one_hot(flat[:, i], n) for i, n in enumerate(self.sizes)], -1)

@@ -42,7 +42,8 @@ class Model(nn.Module):
         self.tokens = FeatureEmbedding(sizes, s.width)
         if not self.prompt_format.uses_vocabulary:
             self.leaves = FeatureEmbedding(self.prompt_format.feature_sizes, s.width)
-        self.positions = self.param("position_embedding", POSITION_INIT, (positions, s.width))
+        table = self.param("position_embedding", POSITION_INIT, (positions, s.width))
+        self.positions = jnp.asarray(table)  # A loaded model's parameters are NumPy arrays.
         layer = (
             nn.remat(DecoderLayer, methods=["__call__", "read_prompt"]) if s.remat else DecoderLayer
         )

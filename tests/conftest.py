@@ -1,0 +1,74 @@
+import json
+import os
+import shutil
+import tempfile
+from typing import NamedTuple
+
+import hypothesis
+import pytest
+
+# Tests spend their time compiling tiny models: do it quickly, and once for all processes.
+os.environ["JAX_PLATFORMS"] = os.environ.get("JAX_PLATFORMS", "cpu")
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp()
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the program in this process."""
+    from algebra_jax.cli import main
+
+    def run(*words):
+        capsys.readouterr()
+        return Outcome(main([str(word) for word in words]), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def fake_program(tmp_path, monkeypatch):
+    """Puts a stand-in on the PATH. Returns a function that reads its calls: arguments and input."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+    def install(name, then=""):
+        log = folder / f"{name}.jsonl"
+        (folder / name).write_text(
+            f"#!{shutil.which('python3')}\nimport json, os, subprocess, sys\n"
+            f"text = sys.stdin.read() if {name == 'sbatch'} else ''\n"
+            f"print(json.dumps([sys.argv[1:], text]), file=open({str(log)!r}, 'a'), flush=True)\n"
+            f"{then}\n"
+        )
+        (folder / name).chmod(0o755)
+        return lambda: [*map(json.loads, log.read_text().splitlines())] if log.exists() else []
+
+    return install

@@ -1,0 +1,108 @@
+from collections import Counter
+from itertools import product
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from algebra_jax.configuration.settings import ModelSettings
+from algebra_jax.decoding import search
+from algebra_jax.models import initial_parameters
+from algebra_jax.models.model import DecoderOnly
+from algebra_jax.tasks.base import Prompt, PromptFormat
+from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.vocabulary import END, PAD, Vocabulary
+from algebra_jax.training import predictor
+from algebra_jax.training.predictor import Predictor
+from tests.toys import full_logits, padded, plain_beam_search, prompts_of, toy
+
+GRAMMAR = Grammar.unconstrained(Vocabulary(["a", "b"]))
+
+
+def spelt(tokens):
+    return tuple(token for token in tokens.tolist() if token != PAD)
+
+
+def test_a_wide_beam_is_exhaustive_search():
+    settings = ModelSettings("decoder_only", width=8, heads=1, decoder_layers=1)
+    model = DecoderOnly(settings, PromptFormat((5,), (2,), True), tuple((i,) for i in range(5)), 4)
+    params = jax.jit(initial_parameters, static_argnums=0)(model, jax.random.key(0))
+    answers = [(*body, END) for size in range(4) for body in product((3, 4), repeat=size)]
+    prompt = Prompt(np.tile([[3], [4]], (15, 1, 1)), np.ones((15, 2), bool))
+    logits = full_logits(
+        model, params, prompt, np.array([a + (0,) * (4 - len(a)) for a in answers])
+    )
+    scored = np.asarray(jax.nn.log_softmax(logits[..., END:]))
+    # At the last place, the end is all that fits, and has probability 1.
+    totals = [
+        sum(row[i, t - END] for i, t in enumerate(a[:3]))
+        for a, row in zip(answers, scored, strict=True)
+    ]
+    found = predictor._beam_search(
+        model, 20, params, GRAMMAR, jax.tree.map(lambda x: x[:1], prompt), 1.0, END
+    )
+    expected = sorted(zip(totals, answers, strict=True), reverse=True)
+    assert [spelt(row) for row in found.tokens[0]] == [a for _, a in expected] + [()] * 5
+    np.testing.assert_allclose(found.scores[0], [s for s, _ in expected] + [-np.inf] * 5, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "width"), [("decoder_only", 5), ("encoder_decoder", 1), ("hatsolver", 4)]
+)
+def test_a_batch_equals_plain_beam_search_on_each_problem_alone(name, width):
+    task, model, params = toy(name)
+    prompts, length, grammar = prompts_of(task, 3), task.max_answer_length, task.grammar
+    found = Predictor(model, params, task).beam_search(prompts, width)
+
+    def next_tokens(prefix):
+        answer = np.array([prefix + (PAD,) * (length - len(prefix))])
+        logits = np.asarray(full_logits(model, params, padded(prompts[1:2]), answer))[
+            0, len(prefix)
+        ]
+        needed = grammar.tokens_needed[grammar.state_after(list(prefix))]
+        allowed = np.flatnonzero(needed <= length - len(prefix))
+        return dict(
+            zip(
+                allowed.tolist(),
+                logits[allowed] - np.logaddexp.reduce(logits[allowed]),
+                strict=True,
+            )
+        )
+
+    expected = plain_beam_search(next_tokens, width, length)
+    assert [spelt(row) for row in found[1].tokens] == [tokens for _, tokens in expected]
+    np.testing.assert_allclose(found[1].scores, [score for score, _ in expected], atol=1e-3)
+    assert all(grammar.state_after(spelt(row)) is not None for beam in found for row in beam.tokens)
+
+
+@pytest.mark.parametrize("temperature", [1.0, 0.5])
+def test_samples_follow_the_tempered_distribution(temperature):
+    chances = np.array([1, 1, 0.2, 0.5, 0.3])
+
+    def step(cache, tokens, position, ancestors):
+        return jnp.broadcast_to(np.log(chances), (*tokens.shape, 5)), cache
+
+    keys = jax.random.split(jax.random.key(0), 1)
+    drawn = search.sample(step, (), GRAMMAR, (1, 4000, 2), keys, temperature)
+    counts, expected = Counter(np.asarray(drawn.tokens[0, :, 0])), chances[2:] ** (1 / temperature)
+    assert [counts[t] / 4000 for t in (2, 3, 4)] == pytest.approx(
+        expected / expected.sum(), abs=0.025
+    )
+
+
+def test_nothing_compiles_after_warm_up():
+    task, model, params = toy("encoder_decoder")
+    searcher, prompts, compiled = Predictor(model, params, task), prompts_of(task, 40), []
+    searcher.beam_search(prompts[:4], 1)
+    jax.monitoring.register_event_duration_secs_listener(
+        listener := lambda event, *_, **__: compiled.append(event) if "compile" in event else None
+    )
+    try:
+        for start in range(4, 40, 4):
+            searcher.beam_search(prompts[start : start + 4], 1, temperature=start / 10)
+        assert compiled == []
+        jax.jit(lambda x: x + 1)(1)
+        assert compiled
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listener)

@@ -1,0 +1,62 @@
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+
+from algebra_jax.data.buckets import Batch
+from algebra_jax.tasks.vocabulary import START
+from algebra_jax.training.supervised import answer_loss
+from tests.toys import TASKS, full_logits, padded, prompts_of, toy
+
+MODELS = [
+    *((name, {}) for name in TASKS),
+    ("hatsolver", {"memory": "pooled", "positions": "concat"}),
+]
+
+
+def answers_of(task, *shape):
+    return np.random.default_rng(1).integers(3, len(task.vocabulary), shape, np.int32)
+
+
+@pytest.mark.parametrize(("name", "fields"), MODELS)
+def test_cached_logits_equal_a_full_pass_whatever_the_padding_and_neighbours(name, fields):
+    task, model, params = toy(name, **fields)
+    prompts, answers = prompts_of(task, 2), answers_of(task, 2, 3, 5)
+    apply = partial(model.apply, {"params": params})
+    memory = jax.jit(partial(apply, method="encode"))(padded(prompts, extra=2))
+    step, cache = jax.jit(partial(apply, method="step")), model.empty_cache(2, 3, 5)
+    ancestors, last, steps = (
+        np.broadcast_to(np.arange(3)[:, None], (2, 3, 5)),
+        np.full((2, 3), START),
+        [],
+    )
+    for position in range(5):
+        logits, cache = step(memory, cache, last, position, ancestors)
+        last = answers[..., position]
+        steps.append(logits[1])
+    alone = full_logits(model, params, padded(prompts[1:] * 3), answers[1])
+    np.testing.assert_allclose(np.stack(steps, 1), alone, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["decoder_only", "hatsolver"])
+def test_rematerialisation_fused_attention_and_bfloat16_keep_the_gradient(name):
+    def gradient(**fields):
+        task, model, params = toy(name, decoder_layers=1, **fields)
+        batch = Batch(padded(prompts_of(task, 2)), answers_of(task, 2, 5))
+        found = jax.jit(jax.grad(lambda p: answer_loss(model, p, batch)[0]))(params)
+        return np.concatenate([np.ravel(x) for x in jax.tree.leaves(found)])
+
+    plain = gradient()
+    np.testing.assert_allclose(gradient(remat=True, fused_attention=True), plain, atol=1e-4)
+    assert 0 < np.linalg.norm(gradient(dtype="bfloat16") - plain) < 0.05 * np.linalg.norm(plain)
+
+
+def test_the_loss_counts_answer_tokens_alone_and_dropout_needs_a_key():
+    task, model, params = toy("encoder_decoder", dropout=0.5, decoder_layers=1)
+    batch = Batch(padded(prompts_of(task, 2)), answers_of(task, 2, 5) * (np.arange(5) < [[2], [5]]))
+    scored = np.asarray(jax.nn.log_softmax(full_logits(model, params, *batch)))
+    expected = -sum(scored[place][token] for place, token in np.ndenumerate(batch.answers) if token)
+    loss = jax.jit(lambda key: answer_loss(model, params, batch, key)[0])
+    assert loss(None) == pytest.approx(expected, rel=1e-5)
+    assert loss(jax.random.key(0)) != pytest.approx(expected, rel=1e-3)

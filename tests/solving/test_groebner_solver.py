@@ -1,0 +1,102 @@
+import json
+
+import pytest
+import sympy
+
+from algebra_jax import GroebnerTask, InputError, groebner
+from algebra_jax.solving import groebner as solver
+from algebra_jax.solving.options import Options
+from tests.support import oracle_basis, oracle_polys, poly, samples
+
+SYSTEM = ["x*y - 1", "x^2 + 2*y - 5"]
+BASIS = ["x + 2*y^2 + 2*y", "y^3 + y^2 + 4"]  # over GF(7)
+
+
+@pytest.mark.parametrize("field", [0, 2, 7, 2**61 - 1, 2**89 - 1])
+@pytest.mark.parametrize("method", ["auto", "reduce", "classical"])
+def test_every_exact_method_proves_sympys_basis(method, field):
+    result = groebner(SYSTEM, field, method=method)
+    assert result.status == "proved"
+    assert oracle_polys(result.basis, "xy", field) == oracle_basis(SYSTEM, "xy", field)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("in.txt", "x*y - 1\nx^2 + 2*y - 5"),
+        ("in.txt", "\ufeff# mine\r\nx y = 8\r\n\r\n0\r\nx² + 2y = 5  # second\r\nx y = 1\r\n"),
+        ("in.txt", "[x*y - 1,\n x^2\n + 2*y - 5]"),
+        ("in.txt", "x*y/3 - 1/3; x^2 + y + y - 5 + y^9 - y^9;"),
+        ("in.ms", "x,y\r\n7\r\nx*y-1,\r\n0,\r\nx*x+2*y\r\n-5"),
+        ("no_suffix", "x, y\n7\nx*y-1,\nx^2+2*y-5\n"),
+        ("in.jsonl", json.dumps({"field": 7, "variables": ["x", "y"], "system": SYSTEM})),
+    ],
+)
+def test_a_system_as_people_save_it(cli, tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    [record] = cli("groebner", "--file", tmp_path / name, "--field=7", "--json").records
+    assert (record["basis"], record["status"]) == (BASIS, "proved")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y\n15\nx", "line 2: no field has 15 elements"),
+        ("x,y\n7\nx/7,\ny", "line 3, column 2: division by zero"),
+        ("x,y\n7\nx + z", "z is not one of the variables"),
+        ("x,x\n7\nx", "listed twice"),
+        ("x,y\n7\n", "no equations"),
+        ("x,y\n7\nx + 1\ny + 1", "comma or an operator is missing"),
+    ],
+)
+def test_a_bad_ms_file_names_the_cause(cli, tmp_path, text, cause):
+    (tmp_path / "in.ms").write_text(text)
+    outcome = cli("groebner", "--file", tmp_path / "in.ms", "--json")
+    assert (outcome.status, outcome.records[0]["status"]) == (2, "error")
+    assert cause in outcome.err
+
+
+def test_order_solutions_and_degenerate_systems():
+    assert groebner(["x10 - x2"]).to_record()["basis"] == ["x2 - x10"]
+    assert "natural order" in str(groebner(["x10 - x2"]))
+    assert groebner("x - y", variables="y,x").to_record()["basis"] == ["y - x"]
+    assert groebner(["x - 2*y", "y^2 - 2"], 7).solutions == [[1, 4], [6, 3]]
+    assert groebner(["x^2 + x + 1"], 4).solutions == [["alpha"], ["alpha + 1"]]
+    assert groebner(["x", "x + 1"], 7).to_record()["basis"] == ["1"]
+    assert groebner(["0"]).basis == []
+    assert str(groebner(["3"])) == "proved (reduce) over Q\n  1"
+
+
+def test_sympy_polynomials_bring_their_field():
+    x, y = sympy.symbols("x y")
+    system = [sympy.Poly(f, x, y, modulus=7) for f in (x * y - 1, x**2 + 2 * y - 5)]
+    assert groebner(system).to_record()["basis"] == BASIS
+    assert groebner([sympy.Eq(x * y, 1), SYSTEM[1]], 7).to_record()["basis"] == BASIS
+    with pytest.raises(InputError, match=r"GF\(7\)"):
+        groebner(system, 11)
+
+
+def test_running_out_of_time_is_not_an_answer():
+    [problem] = samples(GroebnerTask(variables=13), 1)
+    assert solver.solve_system(problem, Options("classical"), 0.2).status == "not_found"
+
+
+def test_the_shipped_model_gives_checked_bases():
+    problems = [p for p in samples(GroebnerTask(), 40, seed=5) if max(map(len, p.system)) <= 16][
+        :10
+    ]
+    results = [solver.solve_system(problem, Options("model", beam=8), 600) for problem in problems]
+    assert sum(result.status == "proved" for result in results) >= 5
+    for problem, result in zip(problems, results, strict=True):
+        assert (result.status == "proved") == (result.polynomials == problem.basis)
+
+
+def test_a_candidate_on_a_proper_factor_of_h_is_never_proved(monkeypatch):
+    task = solver.loading.task_of("groebner", GroebnerTask)
+    factor = tuple(poly(text, "x y", 7) for text in ("x - 2", "y - 1"))
+    monkeypatch.setattr(type(task), "decode", lambda *_: factor)
+    for completion in (True, False):
+        result = groebner(
+            ["x - y - 1", "y^2 - 3*y + 2"], 7, method="model", beam=8, completion=completion
+        )
+        assert (result.status, result.polynomials) == ("consistent", factor)

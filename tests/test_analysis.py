@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import pytest
+
+from algebra_jax import analysis, load_config, load_model
+from algebra_jax.configuration.settings import Settings
+from algebra_jax.errors import ConfigError
+from algebra_jax.training.trained import TrainedModel
+from tests.support import oracle
+from tests.toys import toy
+
+F = "8*x^9 + 12*x^6*y^3 + 6*x^3*y^6 + y^9"
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return load_model("decomposition")
+
+
+def as_trained(name, directory):
+    task, model, params = toy(name)
+    return TrainedModel(directory, Settings(task, model=model.settings), model, params)
+
+
+def test_a_beam_is_listed_with_true_verdicts(shipped):
+    result = analysis.beam(shipped, F, width=4)
+    assert [row["rank"] for row in result.rows] == [1, 2, 3, 4]
+    assert sorted(result.rows, key=lambda row: -row["log_probability"]) == result.rows
+    for row in result.rows:
+        outer, *inner = map(oracle, row["answer"].split(";"))
+        composed = outer.xreplace({oracle(f"b{i}"): h for i, h in enumerate(inner)})
+        assert row["correct"] == (composed.expand() == oracle(F) and len(inner) <= 2)
+    assert result._repr_png_().startswith(b"\x89PNG")
+
+
+def test_the_greedy_answer_is_made_of_first_choices(shipped):
+    rows = analysis.top_tokens(shipped, F).rows
+    assert all(
+        r["first_probability"] >= r["second_probability"] >= r["third_probability"] for r in rows
+    )
+    assert [row["token"] for row in rows] == [row["first"] for row in rows]
+
+
+def test_token_types_are_the_papers_and_widths_only_help(tmp_path):
+    trained = as_trained("decoder_only", tmp_path)
+    rows = analysis.token_types(trained, 4).rows
+    assert {"sign", "operator", "number"} <= {row["type"] for row in rows}
+    assert {row["type"]: row["tokens"] for row in rows}["end"] == 4
+    widths = analysis.beam_width(trained, 2, 2).rows
+    assert widths[0]["beam"] <= widths[1]["beam"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("decoder_only", {"prompt", "answer"}),
+        ("hatsolver", {"up_0", "up_1", "up_2", "down_0", "down_1", "answer", "memory"}),
+        ("hi_transformer", {"up_0", "answer", "memory"}),
+    ],
+)
+def test_attention_maps_are_labelled_distributions(tmp_path, name, kinds):
+    rows = analysis.attention_maps(as_trained(name, tmp_path)).rows
+    assert {row["kind"] for row in rows} == kinds
+    for row in rows:
+        assert np.shape(row["weights"]) == (len(row["queries"]), len(row["keys"]))
+        np.testing.assert_allclose(np.sum(row["weights"], axis=1), 1, atol=1e-4)
+
+
+def test_a_head_that_attends_evenly_scores_at_chance(tmp_path, shipped):
+    import jax
+
+    trained = as_trained("decoder_only", tmp_path)
+    even = trained._replace(params=jax.tree.map(np.zeros_like, trained.params))
+    rows = analysis.monomial_heads(even, 3).rows
+    assert [row["score"] for row in rows] == pytest.approx([rows[0]["chance"]] * 4, rel=1e-4)
+    with pytest.raises(ConfigError, match="several tokens on a term"):
+        analysis.monomial_heads(shipped, 1)
+
+
+def test_dataset_statistics_describe_what_generate_writes(cli):
+    systems = [r["system"] for r in cli("generate", "--config=groebner", "--count=30").records]
+    rows = {
+        r["statistic"]: r for r in analysis.dataset_statistics(load_config("groebner"), 30).rows
+    }
+    assert rows["equations"]["mean"] == pytest.approx(np.mean([*map(len, systems)]))
+    assert rows["terms per equation"]["max"] == max(f.count("+") + 1 for s in systems for f in s)
+    assert rows["components for 90%"]["mean"] < rows["matrix rank"]["mean"]
+
+
+def test_the_command_prints_rows_and_saves_a_figure(cli, tmp_path):
+    rows = cli(
+        "analyze", "curriculum", "--config=shipped_groebner", "--json", "--out", tmp_path / "a.svg"
+    ).records
+    assert [sum(row.values()) - row["step"] for row in rows] == pytest.approx([1] * len(rows))
+    assert "<svg" in (tmp_path / "a.svg").read_text()
+    costs = json.loads(cli("analyze", "cost", "--json").out.splitlines()[-1])
+    assert costs["flat"] > costs["HATSolver-2"] > costs["HATSolver-3"]

@@ -1,0 +1,113 @@
+import subprocess
+import sys
+
+import pytest
+
+import algebra_jax
+from algebra_jax.cli import COMMANDS
+from tests.support import ROOT, finish, start
+
+
+@pytest.mark.parametrize("command", ["decompose", "simplify"])
+def test_one_bad_line_loses_no_other_answer(cli, tmp_path, command):
+    lines = [
+        b"x^4 + 2x^2",
+        b"# note",
+        b"1/x",
+        b"^ a0 P 4 ?",
+        b'{"f": "y^6"}',
+        b'{"f": ',
+        b"\xe9",
+        b'{"g": 1}',
+    ]
+    (tmp_path / "in").write_bytes(b"\n".join(lines))
+    outcome = cli(command, "--file", tmp_path / "in", "--json")
+    assert [r["status"][0] for r in outcome.records] == [*"vevveee"]
+    assert outcome.records[1]["message"].startswith("line 3, column 2")
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "COMMAND"),
+        ("decompose", "either an expression or --file"),
+        ("decompose --file absent", "cannot read absent"),
+        ("decompose x --beam 0", "whole number"),
+        ("simplify sin(x)", "column 1"),
+        ("groebner x --field 6", "no field has 6"),
+        ("groebner x 1/y", "line 2"),
+        ("groebner x --timeout -1", "timeout"),
+        ("evaluate --model absent", "no work directory"),
+        ("train --config quickstar --dry-run", "did you mean quickstart"),
+        ("train --config groebner:m=3 --dry-run", "no argument m"),
+        ("train --config groebner:n=two --dry-run", "whole number"),
+        ("train --config quickstart --dry-run --config.model.widht=8", "did you mean model.width"),
+        ("train --config quickstart --dry-run --config.model.width=63", "multiple of model.heads"),
+        ("train --config quickstart --dry-run --config.model.name=hatsolver", "task.levels"),
+        ("train --config quickstart --dry-run --config.train.steps", "needs a value"),
+        ("train --config quickstart", "--workdir"),
+        ("analyze beam", "needs --model"),
+        ("report absent", "neither a sweep nor a run"),
+    ],
+)
+def test_bad_usage_gets_one_line_and_status_2(cli, line, cause):
+    outcome = cli(*line.split())
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert cause in outcome.err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(cli, capsys, command):
+    with pytest.raises(SystemExit, match="0"):
+        cli(command, "--help")
+    assert f"algebra-jax {command}" in capsys.readouterr().out
+
+
+def test_a_leading_minus_is_a_polynomial_and_not_an_option(cli):
+    assert cli("decompose", "-x^4+1", "--json").records[0]["inner"] == ["x^2"]
+
+
+def test_standard_input():
+    process = start(["simplify", "--file", "-"], stdin=subprocess.PIPE)
+    process.stdin.write("x^2 + 2*x + 1\n")
+    assert finish(process)[0] == "(x + 1)^2\n"
+
+
+def test_exact_answers_import_neither_jax_nor_sympy():
+    script = (
+        "import sys; from algebra_jax.cli import main\n"
+        "assert not any(map(main, [['decompose', 'x^4+1'], ['simplify', 'x*y+x'], ['groebner', 'x*y-1', 'x-y']]))\n"
+        "print({'jax', 'sympy'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1] == "set()"
+
+
+def test_every_public_name_exists():
+    assert all(getattr(algebra_jax, name).__doc__ for name in algebra_jax.__all__)
+
+
+def test_the_built_package_works_outside_the_checkout(tmp_path):
+    copy = ["git", "checkout-index", "--all", f"--prefix={tmp_path}/source/"]
+    if subprocess.run(copy, cwd=ROOT, capture_output=True).returncode:
+        pytest.skip("this is not a git checkout")
+    build = [sys.executable, "setup.py", "--quiet", "build", f"--build-lib={tmp_path}/lib"]
+    subprocess.run(build, cwd=tmp_path / "source", check=True, capture_output=True)
+    script = (
+        "import algebra_jax as aj; from algebra_jax.configuration.manifest import shipped_names\n"
+        "print(aj.__file__, aj.load_config('groebner:n=13').task.variables, *shipped_names())"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path / "lib", text=True
+    )
+    assert printed.split() == [
+        f"{tmp_path}/lib/algebra_jax/__init__.py",
+        "13",
+        "decomposition",
+        "groebner",
+    ]
+    assert (
+        sum(p.stat().st_size for p in tmp_path.glob("lib/algebra_jax/solving/checkpoints/*/*"))
+        < 15e6
+    )

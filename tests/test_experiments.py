@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from algebra_jax import Stage, grid
+from algebra_jax.errors import ConfigError
+from algebra_jax.experiments.sweep import Sweep, expand
+from algebra_jax.training import run
+
+
+@pytest.fixture
+def pretend_training(monkeypatch):
+    """Records each run, whose accuracy is then a tenth of its seed's last digit."""
+    from algebra_jax.configuration.loading import to_settings
+    from algebra_jax.configuration.manifest import write_manifest
+
+    def train(config, directory):
+        made.append(config)
+        write_manifest(directory, to_settings(config))
+        test = {"all": {"metrics": {"beam@30": config.seed % 10 / 10}}}
+        (directory / "results.json").write_text(json.dumps({"format_version": 1, "test": test}))
+
+    made = []
+    monkeypatch.setattr(run, "train", train)
+    return made
+
+
+def test_a_stage_starts_from_the_run_at_its_own_point_and_seed():
+    runs = expand(
+        [Stage("a", grid(w=(1, 2)), (0, 1)), Stage("b", grid(w=(2,), m="xy"), (1, 5), "a")]
+    )
+    assert [(r.name, r.parent.name) for r in runs[4:6]] == [
+        ("b/w=2,m=x/seed=1", "a/w=2/seed=1"),
+        ("b/w=2,m=x/seed=5", "a/w=2/seed=0"),
+    ]
+    with pytest.raises(ConfigError, match="no run of the stage a"):
+        expand([Stage("a", grid(w=(1,))), Stage("b", grid(w=(2,)), after="a")])
+
+
+def test_a_sweep_skips_what_has_finished_and_the_report_averages_seeds(
+    cli, tmp_path, pretend_training
+):
+    words = ("sweep", "--config=decomposition_rl:width=256,method=rank", "--workdir", tmp_path)
+    cli(*words, "--index=0")
+    assert [line.split()[1] for line in cli(*words, "--dry-run").out.splitlines()] == [
+        "finished",
+        "to",
+        "to",
+        "to",
+    ]
+    assert cli(*words).status == cli(*words).status == 0
+    assert [(c.trainer, c.seed) for c in pretend_training] == [
+        ("supervised", 0),
+        ("bgrpo", 148),
+        ("bgrpo", 1),
+        ("bgrpo", 2),
+    ]
+    assert pretend_training[1].init_from == str(tmp_path / "supervised/width=256/seed=0")
+    assert "another config" in cli(*words, "--config.train.epochs=3").err
+    cell = cli("report", tmp_path, "--json").records[1]["beam@30"]
+    assert cell == pytest.approx({"mean": 0.36667, "sigma": 0.37859, "paper": 0.535}, abs=1e-5)
+    assert "36.7% ± 37.9%" in (tmp_path / "report.md").read_text()
+    assert (tmp_path / "report.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_slurm_gets_an_array_for_each_stage_with_runs_left(
+    cli, tmp_path, fake_program, pretend_training
+):
+    calls = fake_program("sbatch", "print('41;cluster')")
+    words = ("sweep", "--config=decomposition_rl:method=rank", "--workdir", tmp_path / "my runs")
+    cli(*words, "--index=1")
+    assert cli(*words, "--slurm", "--sbatch=--gpus=1").status == 0
+    (first, script), (second, _) = calls()
+    assert {"--array=0,2", "--gpus=1", "--requeue"} <= set(first)
+    assert {"--array=3,4,5,6,7,8,9,10,11", "--dependency=afterok:41"} <= set(second)
+    assert f"'--workdir={tmp_path}/my runs'" in script
+
+
+def test_a_folder_holds_one_experiment(tmp_path):
+    Sweep("decomposition_rl", {}, tmp_path).write_index()
+    with pytest.raises(ConfigError, match="holds a sweep of decomposition_rl"):
+        Sweep("decomposition_decay", {}, tmp_path).write_index()

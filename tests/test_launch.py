@@ -1,0 +1,106 @@
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from tests.support import ROOT
+
+AWKWARD = ["decompose", "it's $(touch hacked) `touch hacked`; x\"y", ""]
+
+
+def launch(script, *words, status=0, **options):
+    done = subprocess.run(
+        [ROOT / "launch" / script, *words], capture_output=True, text=True, **options
+    )
+    assert done.returncode == status, done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="shellcheck is absent")
+def test_shellcheck():
+    scripts = [*ROOT.glob("launch/*.sh"), ".ci/run"]
+    done = subprocess.run(["shellcheck", "-x", *scripts], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("script", ["tpu.sh", "gpu.sh", "slurm.sh"])
+def test_help_and_unknown_options(script):
+    assert "--dry-run" in launch(script, "--help")
+    assert "unknown option --zoen" in launch(script, "--zoen", "z", status=2)
+
+
+@pytest.mark.parametrize(
+    ("script", "resource", "spot"),
+    [
+        ("tpu.sh", ["tpus", "tpu-vm"], "--spot"),
+        ("gpu.sh", ["instances"], "--provisioning-model=SPOT"),
+    ],
+)
+def test_only_create_and_delete_touch_a_paid_machine(fake_program, script, resource, spot):
+    calls = fake_program("gcloud")
+    assert launch(script, "create", "m", "--zone=z", "--dry-run").startswith("gcloud compute")
+    assert "--zone is required" in launch(script, "create", "m", status=2)
+    assert calls() == []
+    for subcommand in ("install", "logs", "stop"):
+        launch(script, subcommand, "m", "--zone", "z")
+    assert all("ssh" in words and not {"create", "delete"} & set(words) for words, _ in calls())
+    launch(script, "create", "m", "--zone=z", "--spot", "--project=p")
+    launch(script, "delete", "m", "--zone=z")
+    create, delete = (words for words, _ in calls()[-2:])
+    assert create[: 3 + len(resource)] == ["compute", *resource, "create", "m"]
+    assert {spot, "--zone=z", "--project=p"} <= set(create)
+    assert delete == ["compute", *resource, "delete", "m", "--zone=z"]
+
+
+@pytest.mark.parametrize(
+    ("script", "words", "added"),
+    [
+        ("gpu.sh", AWKWARD, []),
+        ("gpu.sh", ["train"], ["--config.run.accelerator=gpu"]),
+        (
+            "tpu.sh",
+            ["train", "--workdir=gs://b/a b"],
+            ["--config.run.accelerator=tpu", "--distributed"],
+        ),
+    ],
+)
+def test_arguments_reach_the_remote_program_unchanged(fake_program, tmp_path, script, words, added):
+    received = fake_program("algebra-jax")
+    (tmp_path / "algebra-jax/.venv").mkdir(parents=True)
+    (tmp_path / "algebra-jax/.venv/bin").symlink_to(tmp_path / "bin")
+    remote = "next(w[10:] for w in sys.argv if w.startswith('--command='))"
+    fake_program("gcloud", f"subprocess.run(['sh', '-c', {remote} + '; wait'], check=True)")
+    launch(script, "run", "m", "--zone=z", "--", *words, cwd=tmp_path)
+    assert received() == [[words + added, ""]]
+    assert not list(tmp_path.rglob("hacked"))
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_copy_sends_the_checkout_and_its_commit_to_every_worker(fake_program, tmp_path):
+    calls = fake_program(
+        "gcloud", f"'scp' in sys.argv and subprocess.run(['cp', sys.argv[5], {str(tmp_path)!r}])"
+    )
+    launch("tpu.sh", "copy", "m", "--zone=z")
+    with tarfile.open(tmp_path / "algebra_jax.tar") as archive:
+        assert {".commit", "setup.py", "configs/quickstart.py"} <= set(archive.getnames())
+    assert ["--worker=all" in words for words, _ in calls()] == [True, True]
+
+
+def test_slurm_runs_on_every_node_and_requeues_before_the_time_limit(fake_program, tmp_path):
+    submitted, requeued = fake_program("sbatch"), fake_program("scontrol")
+    assert "#!/bin/bash" in launch("slurm.sh", "--dry-run", "--", "train")
+    assert submitted() == []
+    launch("slurm.sh", "--nodes=2", "--gpus=4", "--", *AWKWARD)
+    [(options, script)] = submitted()
+    assert {"--requeue", "--nodes=2", "--ntasks-per-node=4", "--gpus-per-node=4"} <= set(options)
+    signalled = fake_program("scancel", "open('told', 'w')")
+    started = fake_program(
+        "srun",
+        "import signal; os.kill(os.getppid(), signal.SIGUSR1)\n"
+        "while not os.path.exists('told'): pass\nsys.exit(143)",
+    )
+    done = subprocess.run(["bash", "-c", f"SLURM_JOB_ID=7\n{script}"], cwd=tmp_path, timeout=120)
+    assert done.returncode == 143
+    assert started()[0][0][-4:] == [*AWKWARD, "--distributed"]
+    assert (signalled()[0][0], requeued()[0][0]) == (["--signal=TERM", "7"], ["requeue", "7"])

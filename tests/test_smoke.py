@@ -1,0 +1,14 @@
+import pytest
+
+from algebra_jax.configuration.loading import config_names
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize("name", [*config_names(), "examples/factorisation/config.py"])
+def test_the_smoke_variant_runs_every_stage_and_reports(cli, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(ROOT)
+    outcome = cli("sweep", f"--config={name}:smoke", "--workdir", tmp_path)
+    assert outcome.status == 0, outcome.err
+    rows = cli("report", tmp_path, "--json").records
+    assert len(rows) >= len(list(tmp_path.rglob("run.json"))) > 0
+    assert (tmp_path / "report.png").exists()

@@ -1,0 +1,73 @@
+"""Tiny models with random parameters, and slow, obvious ways to use them."""
+
+from dataclasses import replace
+from functools import cache
+
+import jax
+import numpy as np
+
+from algebra_jax import DecompositionTask, GroebnerTask
+from algebra_jax.configuration.settings import ModelSettings
+from algebra_jax.data import buckets
+from algebra_jax.models import build_model
+from algebra_jax.training.trained import parameter_shapes
+from tests.support import samples
+
+SHORT = {
+    "inner_degree": (2,),
+    "outer_degree": (2,),
+    "inner_terms": 1,
+    "outer_terms": 2,
+    "max_answer_length": 12,
+}
+SYSTEMS = GroebnerTask(
+    basis_degree=2, matrix_degree=1, matrix_terms=1, extra_equations=1, max_answer_length=12
+)
+TASKS = {
+    "decoder_only": DecompositionTask(**SHORT, encoding="paper"),
+    "encoder_decoder": DecompositionTask(**SHORT),
+    "hatsolver": replace(SYSTEMS, encoding="tokens", levels=3),
+    "hi_transformer": SYSTEMS,
+}
+
+
+@cache
+def toy(name, **fields):
+    """A task, a model and its parameters."""
+    settings = ModelSettings(
+        name, width=16, heads=2, encoder_layers=1, decoder_layers=2, mlp_ratio=1
+    )
+    model, rng = build_model(replace(settings, **fields), TASKS[name]), np.random.default_rng(0)
+    params = jax.tree.map(
+        lambda s: rng.normal(0, 0.4, s.shape).astype(np.float32), parameter_shapes(model)
+    )
+    return TASKS[name], model, params
+
+
+def prompts_of(task, count):
+    return [task.encode_prompt(problem) for problem in samples(task, count)]
+
+
+def padded(prompts, extra=0):
+    tree = np.max([prompt.shape[:-1] for prompt in prompts], axis=0)
+    tree[-1 - (len(tree) == 3)] += extra
+    return buckets.pad_prompts(prompts, tuple(tree), len(prompts))
+
+
+def _logits(model, params, prompt, answers):
+    return model.apply({"params": params}, prompt, answers)
+
+
+full_logits = jax.jit(_logits, static_argnums=0)
+
+
+def plain_beam_search(log_probabilities, width, length, end=2):
+    """`log_probabilities(prefix)` maps each allowed token to its log probability."""
+    beams = [(0.0, ())]
+    for _ in range(length):
+        grown = [beam for beam in beams if beam[1][-1:] == (end,)]
+        for score, tokens in beams:
+            if tokens[-1:] != (end,):
+                grown += [(score + p, (*tokens, t)) for t, p in log_probabilities(tokens).items()]
+        beams = sorted(grown, reverse=True)[:width]
+    return beams

@@ -1,0 +1,115 @@
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from algebra_jax.configuration.settings import BgrpoSettings
+from algebra_jax.tasks.vocabulary import PAD
+from algebra_jax.training import bgrpo, prefix_trees
+from algebra_jax.training.bgrpo_objective import objective, token_log_probabilities
+from algebra_jax.training.predictor import Predictor
+from algebra_jax.training.rewards import Group, binary, rank_aware
+from tests.toys import padded, prompts_of, toy
+
+SETTINGS = BgrpoSettings(group=4, inner_steps=2, kl_weight=0.3, temperature=0.8, learning_rate=3e-3)
+
+
+def beams_of(task, model, params, prompts):
+    found = Predictor(model, params, task).beam_search(
+        prompts, SETTINGS.group, SETTINGS.temperature
+    )
+    return [[row[row != PAD].tolist() for row in beam.tokens] for beam in found]
+
+
+@cache
+def rolled_out(name):
+    """Two groups, the second with a dead beam, and an idle row after them."""
+    task, model, params = toy(name, decoder_layers=1)
+    prompts = prompts_of(task, 2)
+    first, second = beams_of(task, model, params, prompts)
+    groups = [
+        bgrpo.Judged(prompts[0], first, np.array([0, 0, 0, 1.0])),
+        bgrpo.Judged(prompts[1], second[:3], np.array([0.9, 0, 0.4])),
+    ]
+    return task, model, params, groups
+
+
+def naive_objective(task, model, groups, params, old, reference):
+    """Equation 2, with one whole pass over its own copy of the prompt for each answer."""
+    grammar, length, s = task.grammar, task.max_answer_length, SETTINGS
+    total = 0
+    for prompt, answers, rewards in groups:
+        rows = np.array([answer + [PAD] * (length - len(answer)) for answer in answers])
+        allowed = np.ones((*rows.shape, len(task.vocabulary)), bool)
+        for i, answer in enumerate(answers):
+            for t in range(len(answer)):
+                allowed[i, t] = grammar.tokens_needed[grammar.state_after(answer[:t])] <= length - t
+        logits = [
+            model.apply({"params": p}, padded([prompt] * len(rows)), rows)
+            for p in (params, old, reference)
+        ]
+        policies = jax.nn.softmax(jnp.stack(logits) / s.temperature, where=allowed)
+        chosen = jnp.take_along_axis(policies, rows[None, ..., None], -1)[..., 0]
+        for i, answer in enumerate(answers):
+            pi, pi_old, pi_ref = chosen[:, i, : len(answer)]
+            advantage, ratio = rewards[i] - rewards.mean(), pi / pi_old
+            gain = jnp.minimum(
+                ratio * advantage, jnp.clip(ratio, 1 - s.clip, 1 + s.clip) * advantage
+            )
+            kl = pi_ref / pi - jnp.log(pi_ref / pi) - 1
+            total += (gain - s.kl_weight * kl).sum() / sum(map(len, answers))
+    return total / len(groups)
+
+
+@pytest.mark.parametrize(("name", "max_nodes"), [("decoder_only", 1024), ("hatsolver", 12)])
+def test_loss_and_gradient_equal_a_naive_loop_over_equation_2(name, max_nodes, monkeypatch):
+    monkeypatch.setattr(prefix_trees, "MAX_NODES", max_nodes)
+    task, model, params, groups = rolled_out(name)
+    rng = np.random.default_rng(0)
+    old, reference = (
+        jax.tree.map(lambda x: x + rng.normal(0, 0.1, x.shape).astype(x.dtype), params)
+        for _ in range(2)
+    )
+    rollouts = jax.tree.map(lambda x: x[0], bgrpo.pack_rollouts(task, task.grammar, groups, 4, 3))
+
+    def ours(*policies):
+        scores = (
+            token_log_probabilities(model, p, task.grammar, rollouts, SETTINGS.temperature)[0]
+            for p in policies
+        )
+        gains, statistics = objective(*scores, rollouts, SETTINGS)
+        return gains.sum() / len(groups), statistics
+
+    (value, statistics), gradient = jax.jit(jax.value_and_grad(ours, has_aux=True))(
+        params, old, reference
+    )
+    expected = jax.jit(jax.value_and_grad(lambda *p: naive_objective(task, model, groups, *p)))(
+        params, old, reference
+    )
+    assert statistics["clip_fraction"].sum() > 0
+    for a, b in zip(jax.tree.leaves((value, gradient)), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-5)
+
+
+def test_training_raises_the_rank_of_a_rewarded_answer():
+    task, model, params, groups = rolled_out("decoder_only")
+    rollouts = bgrpo.pack_rollouts(task, task.grammar, groups[:1], 4, 1)
+    state = bgrpo.first_state(SETTINGS, params)
+    for _ in range(8):
+        state |= jax.device_get(bgrpo.update(model, SETTINGS, task.grammar, state, rollouts)[0])
+    after, _ = beams_of(task, model, state["params"], [group.prompt for group in groups])
+    assert after.index(groups[0].answers[3]) < 3
+
+
+def test_ranks_count_wrong_answers_too():
+    group = Group(None, [None] * 3, np.array([False, True, True]), np.arange(1, 4))
+    assert rank_aware(group, BgrpoSettings()) == pytest.approx(
+        [0, np.exp(-2 / 20), np.exp(-3 / 20)]
+    )
+    assert binary(group, BgrpoSettings()).tolist() == [0, 1, 1]
+
+
+def test_a_shared_prefix_is_stored_once():
+    assert prefix_trees.forest_size([[5, 6, 7, 2], [5, 6, 8, 2], [5, 2], [5, 6, 7, 2]]) == (1, 5)

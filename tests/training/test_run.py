@@ -1,0 +1,162 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from etils import epath
+
+from algebra_jax import load_config, load_model, train
+from algebra_jax.configuration.loading import to_settings
+from algebra_jax.configuration.settings import TrainSettings
+from algebra_jax.errors import ConfigError, RunError
+from algebra_jax.training import workdir
+from algebra_jax.training.evaluation import wilson_interval
+from algebra_jax.training.optimizer import learning_rate_schedule
+from algebra_jax.training.supervised import SupervisedTrainer
+from tests.support import logged, parameters, tiny, tiny_words
+
+
+def test_a_work_directory_records_the_run(finished):
+    manifest = json.loads((finished / "run.json").read_text())
+    assert manifest["format_version"] == 1
+    assert manifest["config"]["train"]["steps"] == 6
+    assert manifest["versions"]["jax"] == jax.__version__
+    assert logged(finished, "step") == [1, 2, 3, 4, 5, 6]
+    assert logged(finished, "step", "validation") == [3, 6]
+    assert logged(finished, "loss")[-1] < logged(finished, "loss")[0]
+    assert all(0 <= share <= 1 for share in logged(finished, "data_wait_share"))
+    assert len((finished / "predictions.jsonl").read_text().splitlines()) == 2
+    assert list(finished.glob("tensorboard/events*"))
+    assert parameters(f"{finished}:best").shape == parameters(finished).shape
+
+
+def test_a_resumed_run_ends_with_the_same_parameters(finished, tmp_path):
+    assert train(tiny(**{"run.pause_at": 3}), tmp_path) is None
+    assert train(tiny(), tmp_path)["steps"] == 6
+    assert np.array_equal(parameters(tmp_path), parameters(finished))
+    assert logged(tmp_path, "loss") == logged(finished, "loss")
+
+
+def test_a_resumed_bgrpo_run_does_too(finished, fine_tuned, bgrpo_fields, tmp_path):
+    train(tiny(**bgrpo_fields, **{"run.pause_at": 1}), tmp_path)
+    train(tiny(**bgrpo_fields), tmp_path)
+    assert np.array_equal(parameters(tmp_path), parameters(fine_tuned))
+    assert not np.array_equal(parameters(tmp_path), parameters(finished))
+    assert logged(tmp_path, "reward") == [0.5] * 3
+    assert logged(tmp_path, "distinct_answers") == [2] * 3
+    assert logged(tmp_path, "equal_reward_groups") == [0] * 3
+    assert logged(tmp_path, "kl")[-1] > 0
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(finished, tmp_path):
+    train(tiny(**{"run.pause_at": 4}), tmp_path)
+    largest = max((tmp_path / "checkpoints/4/params").rglob("*"), key=lambda p: p.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[:100])
+    # What SIGKILL leaves in the middle of a save.
+    shutil.copytree(tmp_path / "checkpoints/4", tmp_path / "checkpoints/5.orbax-checkpoint-tmp")
+    train(tiny(), tmp_path)
+    assert np.array_equal(parameters(tmp_path), parameters(finished))
+    assert logged(tmp_path, "step") == [1, 2, 3, 4, 5, 6]
+    assert list(tmp_path.glob("checkpoints/damaged-4-*"))
+
+
+def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
+    step = SupervisedTrainer.step
+
+    def diverging(self, number):
+        if number == 2:
+            self.state["params"] = jax.tree.map(lambda x: x * np.nan, self.state["params"])
+        return step(self, number)
+
+    monkeypatch.setattr(SupervisedTrainer, "step", diverging)
+    with pytest.raises(RunError, match=r"not finite .* at step 3, and the checkpoint of step 2"):
+        train(tiny(), tmp_path)
+    assert np.isfinite(parameters(tmp_path)).all()
+
+
+def test_gradient_accumulation_changes_nothing(tmp_path):
+    # With a block of one step, the same examples make up each step however they are cut.
+    for count in (1, 2):
+        train(
+            tiny(**{"train.microbatches": count, "data.block": count, "eval.problems": 0}),
+            tmp_path / str(count),
+        )
+    assert logged(tmp_path / "2", "loss") == pytest.approx(logged(tmp_path / "1", "loss"), rel=1e-4)
+
+
+def test_epochs_over_a_file_fine_tune_another_run(finished, tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    cli("generate", "--config=quickstart", "--count=12", "--out", tmp_path / "in")
+    fields = {
+        "data.file": str(tmp_path / "in"),
+        "train.epochs": 2,
+        "init_from": str(finished),
+        "run.wandb_project": "test",
+    }
+    assert train(tiny(**fields), tmp_path / "run")["steps"] == 6
+    assert (
+        logged(tmp_path / "run", "loss", "validation")[0]
+        == logged(finished, "loss", "validation")[-1]
+    )
+    assert list(tmp_path.glob("run/wandb/offline-run-*/*.wandb"))
+
+
+def test_a_directory_refuses_another_config_and_a_second_run(finished, tmp_path):
+    before = parameters(finished)
+    with pytest.raises(ConfigError, match=r"train\.learning_rate was"):
+        train(tiny(**{"train.learning_rate": 0.1}), finished)
+    with (
+        workdir.claim(epath.Path(tmp_path), to_settings(tiny())),
+        pytest.raises(ConfigError, match="another run"),
+    ):
+        train(tiny(), tmp_path)
+    assert train(load_config(str(finished)), finished)["steps"] == 6
+    assert np.array_equal(parameters(finished), before)
+
+
+def test_in_a_bucket_a_lease_keeps_out_a_second_run_until_it_lapses(tmp_path):
+    path = epath.Path(tmp_path / "lease")
+    with (
+        workdir.lease(path, 3),
+        pytest.raises(ConfigError, match="another run"),
+        workdir.lease(path, 3),
+    ):
+        pass
+    path.write_text('{"host": "gone", "renewed": 0}')
+    with workdir.lease(path, 3):
+        assert "gone" not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"run.accelerator": "tpu"}, "found only a"),
+        ({"trainer": "bgrpo"}, "init_from"),
+        ({"init_from": "groebner"}, "does not fit"),
+        ({"data.file": "absent"}, "nothing at absent"),
+    ],
+)
+def test_a_run_that_cannot_start_leaves_no_directory(cli, tmp_path, fields, cause):
+    outcome = cli(*tiny_words(tmp_path / "run", **fields))
+    assert (outcome.status, cause in outcome.err, (tmp_path / "run").exists()) == (2, True, False)
+
+
+def test_an_exported_model_is_the_run_in_half_precision(finished, tmp_path, cli):
+    assert cli("export", "--model", finished, "--out", tmp_path).status == 0
+    assert np.array_equal(parameters(tmp_path), parameters(finished).astype(np.float16))
+    manifest = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(manifest | {"format_version": 99}))
+    with pytest.raises(ConfigError, match="upgrade"):
+        load_model(tmp_path)
+
+
+def test_the_papers_schedule_warms_up_for_a_tenth_and_then_follows_a_cosine():
+    schedule = learning_rate_schedule(TrainSettings(learning_rate=1), 1000)
+    assert [schedule(s) for s in (50, 100, 550, 1000)] == pytest.approx([0.5, 1, 0.5, 0], abs=0.01)
+
+
+def test_wilson_intervals_match_the_published_values():
+    assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert wilson_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)

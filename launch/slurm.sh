@@ -43,7 +43,8 @@ script=$(
 trap 'late=yes; scancel --signal=TERM "\$SLURM_JOB_ID"' USR1
 srun --cpus-per-task=$cpus $(quoted "$python" -m algebra_jax "${command[@]}") &
 run=\$!
-while wait "\$run"; status=\$?; kill -0 "\$run" 2>/dev/null; do :; done
+wait "\$run"; status=\$?
+if [ -n "\$late" ]; then wait "\$run"; status=\$?; fi
 if [ -n "\$late" ] && [ "\$status" -ne 0 ]; then scontrol requeue "\$SLURM_JOB_ID"; fi
 exit "\$status"
 END

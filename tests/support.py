@@ -80,8 +80,7 @@ def tiny_words(directory, **fields):
 
 def start(words, devices=1, **options):
     """The program, in a process of its own."""
-    flags = f"--xla_force_host_platform_device_count={devices}" if devices > 1 else ""
-    environment = os.environ | {"XLA_FLAGS": flags, "PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [sys.executable, "-m", "algebra_jax", *map(str, words)]
     return subprocess.Popen(command, env=environment, **pipes | options)

@@ -1,5 +1,6 @@
 import json
 
+import jax
 import numpy as np
 import pytest
 
@@ -19,7 +20,7 @@ def shipped():
 
 
 def as_trained(name, directory):
-    task, model, params = toy(name)
+    task, model, params = toy(name, length=64)
     return TrainedModel(directory, Settings(task, model=model.settings), model, params)
 
 
@@ -68,8 +69,6 @@ def test_attention_maps_are_labelled_distributions(tmp_path, name, kinds):
 
 
 def test_a_head_that_attends_evenly_scores_at_chance(tmp_path, shipped):
-    import jax
-
     trained = as_trained("decoder_only", tmp_path)
     even = trained._replace(params=jax.tree.map(np.zeros_like, trained.params))
     rows = analysis.monomial_heads(even, 3).rows

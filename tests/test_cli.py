@@ -77,7 +77,8 @@ def test_standard_input():
 def test_exact_answers_import_neither_jax_nor_sympy():
     script = (
         "import sys; from algebra_jax.cli import main\n"
-        "assert not any(map(main, [['decompose', 'x^4+1'], ['simplify', 'x*y+x'], ['groebner', 'x*y-1', 'x-y']]))\n"
+        "lines = 'decompose x^4+1', 'simplify x*y+x', 'groebner x*y-1 x-y'\n"
+        "assert not any(main(line.split()) for line in lines)\n"
         "print({'jax', 'sympy'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)

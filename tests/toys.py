@@ -32,16 +32,17 @@ TASKS = {
 
 
 @cache
-def toy(name, **fields):
+def toy(name, length=12, **fields):
     """A task, a model and its parameters."""
     settings = ModelSettings(
         name, width=16, heads=2, encoder_layers=1, decoder_layers=2, mlp_ratio=1
     )
-    model, rng = build_model(replace(settings, **fields), TASKS[name]), np.random.default_rng(0)
+    task = replace(TASKS[name], max_answer_length=length)
+    model, rng = build_model(replace(settings, **fields), task), np.random.default_rng(0)
     params = jax.tree.map(
         lambda s: rng.normal(0, 0.4, s.shape).astype(np.float32), parameter_shapes(model)
     )
-    return TASKS[name], model, params
+    return task, model, params
 
 
 def prompts_of(task, count):

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Literal, TypeVar
 
 from algebra_jax.algebra.fields import GENERATOR, Coefficient
@@ -23,6 +24,15 @@ class Expression:
     value: Any = None
     operands: tuple["Expression", ...] = ()
     place: Place = NOWHERE
+    _leaves: int = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.kind == "number":
+            self._leaves = 1 + (self.value.denominator != 1)
+        else:
+            self._leaves = (self.kind in ("symbol", "power")) + sum(
+                [o._leaves for o in self.operands]
+            )
 
     def walk(self) -> Iterator["Expression"]:
         """Every node, left to right, operands first. No recursion: input may nest deeply."""
@@ -47,11 +57,7 @@ class Expression:
     @property
     def leaves(self) -> int:
         """Numbers and variables, without operators. A fraction has 2, and `x - y` has 3."""
-        return sum(
-            1 + (node.value.denominator != 1) if node.kind == "number" else 1
-            for node in self.walk()
-            if node.kind in ("number", "symbol", "power")
-        )
+        return self._leaves
 
     def substitute(self, replacements: dict[str, "Expression"]) -> "Expression":
         """A tidied copy with symbols replaced: nested sums and products are flattened."""
@@ -116,18 +122,20 @@ def power(base: Expression, exponent: int) -> Expression:
 
 def written_out(polynomial: Polynomial) -> Expression:
     """A polynomial as the sum of its terms."""
-    field, symbols = polynomial.ring.field, [symbol(name) for name in polynomial.ring.names]
+    scalars, names = polynomial.ring.field, polynomial.ring.names
 
     def element(value: Coefficient) -> Expression:
-        if not field.is_extension:
+        if not scalars.is_extension:
             return number(value)
-        digits = enumerate(field.coordinates(value))
+        digits = enumerate(scalars.coordinates(value))
         return add(multiply([number(c), power(symbol(GENERATOR), i)]) for i, c in digits if c)
 
-    return add(
-        multiply([element(c), *(power(s, e) for s, e in zip(symbols, monomial, strict=True) if e)])
-        for monomial, c in polynomial.terms()
-    )
+    return add(multiply([element(c), *_powers(names, m)]) for m, c in polynomial.terms())
+
+
+@lru_cache(maxsize=1 << 12)
+def _powers(names: tuple[str, ...], monomial: tuple[int, ...]) -> list[Expression]:
+    return [power(symbol(name), e) for name, e in zip(names, monomial, strict=True) if e]
 
 
 def _format(node: Expression, texts: list[str]) -> str:

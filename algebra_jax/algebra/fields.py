@@ -60,7 +60,8 @@ class Field:
 
     def from_flint(self, scalar: Any) -> Coefficient:
         if not self.order:
-            return int(scalar.p) if scalar.q == 1 else Fraction(int(scalar.p), int(scalar.q))
+            numerator, denominator = int(scalar.p), int(scalar.q)
+            return numerator if denominator == 1 else Fraction(numerator, denominator)
         return sum(int(c) * self.characteristic**i for i, c in enumerate(scalar.to_list()))
 
     def inverse(self, element: Coefficient) -> Coefficient:

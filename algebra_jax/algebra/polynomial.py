@@ -102,13 +102,19 @@ class Ring:
 class Polynomial:
     """An element of a `Ring`. Unlike the FLINT object in `raw`, it hashes and pickles."""
 
-    __slots__ = ("raw", "ring")
+    __slots__ = ("_terms", "raw", "ring")
 
     def __init__(self, ring: Ring, raw: Any) -> None:
         self.ring, self.raw = ring, raw
+        self._terms: list[Term] | None = None
 
     def terms(self) -> list[Term]:
         """The nonzero terms, the leading one first."""
+        if self._terms is None:
+            self._terms = self._read_terms()
+        return self._terms.copy()
+
+    def _read_terms(self) -> list[Term]:
         field = self.ring.field
         monomials = [tuple(map(int, monomial)) for monomial in self.raw.monoms()]
         coefficients = map(int if field.characteristic else field.from_flint, self.raw.coeffs())

@@ -19,7 +19,7 @@ from algebra_jax.algebra.decomposition.structure import (
 from algebra_jax.algebra.expression import Expression, add, multiply, number, power, written_out
 from algebra_jax.algebra.polynomial import Polynomial, Term
 
-EFFORT = 4_000  # terms that the wide search may look at; then only Horner's rule goes on
+EFFORT = 2_000  # terms that the wide search may look at; then only Horner's rule goes on
 MAX_DEPTH = 100
 MAX_SEARCH_TERMS = 300
 SPLITS = 2  # the ways to cut a sum in two that are followed up
@@ -68,7 +68,7 @@ class Simplifier:
         searching = self.effort > 0
         if searching and len(f) > 2:
             yield from self._structured(f)
-        if len(f) <= MAX_SEARCH_TERMS or self.effort > -100 * EFFORT:
+        if len(f) <= MAX_SEARCH_TERMS or self.effort > -200 * EFFORT:
             yield from self._sums(
                 f, _cuts(f, SPLITS if searching and len(f) <= MAX_SEARCH_TERMS else 1)
             )

@@ -69,7 +69,7 @@ class Sweep:
     def __init__(
         self, spec: str, overrides: Mapping[str, Any], root: str | os.PathLike[str]
     ) -> None:
-        self.spec, self.overrides, self.root = spec, overrides, absolute(root)
+        self.overrides, self.root = overrides, absolute(root)
         self.config_name, arguments = split_spec(spec)
         self.experiment: Experiment = getattr(
             config_module(self.config_name), "EXPERIMENT", Experiment()
@@ -81,9 +81,12 @@ class Sweep:
                 replace(stage, seeds=[coerce(overrides["seed"], int, "seed")]) for stage in stages
             ]
         self.all_runs = expand(stages)
+        # An axis only chooses among runs: a stage without it keeps the config's own default.
+        axes = {name for run in self.all_runs for name in run.point}
+        self.arguments = {name: value for name, value in arguments.items() if name not in axes}
         for name in overrides:
             require(
-                all(name not in run.point for run in self.all_runs),
+                name not in axes,
                 f"the experiment varies {name}: fix it with :{name}=VALUE",
             )
         chosen = [
@@ -103,10 +106,9 @@ class Sweep:
                 check_same_config(self.root / run.name, settings)
 
     def config(self, run: Run) -> ConfigDict:
-        config = override(load_config(self.spec, **run.point), {"seed": run.seed, **self.overrides})
-        return override(
-            config, {"init_from": str(self.root / run.parent.name)} if run.parent else {}
-        )
+        config = load_config(self.config_name, **self.arguments, **run.point)
+        start = {"init_from": str(self.root / run.parent.name)} if run.parent else {}
+        return override(config, {"seed": run.seed, **self.overrides, **start})
 
     def is_finished(self, run: Run) -> bool:
         return (self.root / run.name / RESULTS).exists()

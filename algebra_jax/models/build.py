@@ -22,4 +22,6 @@ def initial_parameters(model: Model, key: jax.Array) -> Parameters:
     tree = (1,) * (1 + len(model.prompt_format.max_shape))
     features = np.zeros((*tree, len(model.prompt_format.feature_sizes)), np.int16)
     prompt, answers = Prompt(features, np.ones(tree, bool)), np.zeros((1, 1), np.int16)
-    return model.init(key, prompt, answers)["params"]
+    # Given shapes alone, Flax skips the forward pass, and so there is little to compile.
+    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), (prompt, answers))
+    return model.lazy_init(key, *shapes)["params"]

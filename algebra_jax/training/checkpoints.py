@@ -25,20 +25,18 @@ class Restored(NamedTuple):
 
 
 @jax.jit
-def _inspect(items: Items) -> tuple[Items, jax.Array]:
+def _inspect_array(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jax.lax.bitcast_convert_type(x, jnp.uint32).sum(dtype=jnp.uint32), jnp.isfinite(x).all()
+
+
+def _inspect(items: Items) -> tuple[dict[str, int], bool]:
     """A checksum for each item, whatever its sharding, and whether every number is finite."""
-
-    def checksum(tree: Any) -> jax.Array:
-        return sum(
-            (
-                jax.lax.bitcast_convert_type(x, jnp.uint32).sum(dtype=jnp.uint32)
-                for x in jax.tree.leaves(tree)
-            ),
-            jnp.uint32(0),
-        )
-
-    finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves(items)]).all()
-    return {name: checksum(tree) for name, tree in items.items()}, finite
+    checksums, finite = {}, True
+    for name, tree in items.items():
+        found = [jax.device_get(_inspect_array(x)) for x in jax.tree.leaves(tree)]
+        checksums[name] = sum(int(checksum) for checksum, _ in found) % 2**32
+        finite &= all(is_finite for _, is_finite in found)
+    return checksums, finite
 
 
 class Checkpoints:
@@ -57,12 +55,12 @@ class Checkpoints:
         self._manager = ocp.CheckpointManager(directory, options=options)
 
     def save(self, step: int, items: Items, notes: dict[str, Any]) -> None:
-        checksums, finite = jax.device_get(_inspect(items))
+        checksums, finite = _inspect(items)
         if not finite:
             raise RunError(
                 f"the parameters are not finite at step {step}; the last checkpoint is kept"
             )
-        notes = notes | {"checksums": {name: int(value) for name, value in checksums.items()}}
+        notes = notes | {"checksums": checksums}
         arguments = {name: ocp.args.StandardSave(tree) for name, tree in items.items()}
         try:
             self._manager.save(
@@ -103,7 +101,7 @@ class Checkpoints:
         )
         items, notes = {name: restored[name] for name in targets}, restored["notes"]
         checksums = notes.pop("checksums")
-        if any(checksums[name] != int(value) for name, value in _inspect(items)[0].items()):
+        if any(checksums[name] != value for name, value in _inspect(items)[0].items()):
             raise ValueError("its checksum is wrong")
         return Restored(step, items, notes)
 

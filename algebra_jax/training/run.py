@@ -73,8 +73,8 @@ class _Run:
     @cached_property
     def first_parameters(self) -> Parameters:
         if not self.settings.init_from:
-            initialise = jax.jit(initial_parameters, static_argnums=0)
-            return devices.to_host(initialise(self.model, jax.random.key(self.settings.seed)))
+            key = jax.random.key(self.settings.seed)
+            return devices.to_host(initial_parameters(self.model, key))
         parent = load_model(self.settings.init_from)
         shapes = partial(jax.tree.map, lambda x: x.shape)
         alike = shapes(parent.params) == shapes(parameter_shapes(self.model))

@@ -4,6 +4,7 @@ import io
 import os
 import zipfile
 import zlib
+from functools import lru_cache
 from typing import NamedTuple
 
 import jax
@@ -32,6 +33,7 @@ class TrainedModel(NamedTuple):
         return Predictor(self.model, self.params, self.settings.task, self.settings.eval.grammar)
 
 
+@lru_cache(maxsize=8)
 def parameter_shapes(model: Model) -> Parameters:
     return jax.eval_shape(lambda: initial_parameters(model, jax.random.key(0)))
 

@@ -1,0 +1,117 @@
+"""A BGRPO update on prefix trees, beside the same loss on whole answers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from algebra_jax import load_model
+from algebra_jax.configuration.settings import BgrpoSettings
+from algebra_jax.data import buckets
+from algebra_jax.models import Model, Parameters
+from algebra_jax.tasks.base import Task
+from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.vocabulary import PAD, START
+from algebra_jax.training import bgrpo as trainer
+from algebra_jax.training import prefix_trees
+from benchmarks.measure import Arguments, Row, once, require_close, timed
+from benchmarks.paper_model import forward_work, paper_model, problems
+
+
+def _groups(task: Task, chosen: list[Any], width: int) -> list[trainer.Judged]:
+    """The shipped model's beams in the paper's tokens. An untrained one's would share too much."""
+    shipped = load_model("decomposition")
+    theirs, groups = shipped.settings.task, []
+    beams = shipped.predictor().beam_search([theirs.encode_prompt(p) for p in chosen], width)
+    for problem, beam in zip(chosen, beams, strict=True):
+        answers = [theirs.decode(problem, tokens) for tokens in beam.tokens.tolist()]
+        spelt = [task.encode(replace(problem, label=a)).answer.tolist() for a in answers if a]
+        rewards = np.exp(-np.arange(1, len(spelt) + 1) / 20) * (np.arange(len(spelt)) % 3 == 0)
+        groups.append(trainer.Judged(task.encode_prompt(problem), spelt, rewards))
+    return groups
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _gradient(
+    model: Model,
+    settings: BgrpoSettings,
+    repeat: bool,
+    params: Parameters,
+    reference: Parameters,
+    group: Any,
+) -> Parameters:
+    """One problem's share of the first inner step, where the ratio is 1 and nothing is clipped."""
+    prompt, answers, advantages = group
+    real = answers != PAD
+
+    def log_probabilities(params: Parameters) -> jax.Array:
+        apply: Any = partial(model.apply, {"params": params})
+        if repeat:
+            logits = apply(jax.tree.map(lambda x: x.repeat(len(answers), 0), prompt), answers)
+        else:
+            logits = apply(apply(prompt, method="encode"), answers[None], method="score")[0]
+        policy = jax.nn.log_softmax(logits.at[..., (PAD, START)].set(-1e30))
+        return jnp.where(real, jnp.take_along_axis(policy, answers[..., None], -1)[..., 0], 0)
+
+    def loss(params: Parameters) -> jax.Array:
+        new = log_probabilities(params)
+        gap = log_probabilities(reference) - new
+        gain = jnp.exp(new - jax.lax.stop_gradient(new)) * advantages[:, None]
+        return -((gain - settings.kl_weight * (jnp.exp(gap) - gap - 1)) * real).sum() / real.sum()
+
+    return jax.grad(loss)(params)
+
+
+def bgrpo(arguments: Arguments) -> Iterator[Row]:
+    count, width = (1, 3) if arguments.smoke else (8, 32)
+    settings, model, params = paper_model(arguments)
+    task, chosen = settings.task, replace(settings.bgrpo, group=width, inner_steps=1)
+    groups = _groups(task, problems(arguments, task, count), width)
+    grammar, state = Grammar.unconstrained(task.vocabulary), trainer.first_state(chosen, params)
+    rows = -(-len(groups) // jax.local_device_count())
+
+    def with_trees() -> Any:
+        rollouts = trainer.pack_rollouts(task, grammar, groups, width, rows)
+        return trainer.update(model, chosen, grammar, state, rollouts)[1]["gradient_norm"]
+
+    @jax.jit
+    def apply(gradients: list[Parameters]) -> Any:
+        mean, adam = jax.tree.map(lambda *g: sum(g) / len(g), *gradients), optax.adam(1e-5)
+        return optax.tree.norm(mean), optax.apply_updates(
+            params, adam.update(mean, adam.init(params))[0]
+        )
+
+    def with_whole_answers(repeat: bool) -> Any:
+        """A problem at a time, padded to its own bucket."""
+        gradients = []
+        for prompt, answers, rewards in groups:
+            length = buckets.coarse_size(max(map(len, answers)))
+            arrays = (
+                buckets.pad_prompts(
+                    [prompt],
+                    buckets.coarse_shape([prompt.shape[:1]], task.prompt_format.max_shape),
+                    1,
+                ),
+                np.array([a + [PAD] * (length - len(a)) for a in answers]),
+                (rewards - rewards.mean()).astype(np.float32),
+            )
+            # Waiting here keeps the next compilation from hiding this step's time.
+            gradients.append(
+                jax.block_until_ready(_gradient(model, chosen, repeat, params, params, arrays))
+            )
+        return jax.block_until_ready(apply(gradients))[0]
+
+    ours, sizes = timed(with_trees), [prefix_trees.forest_size(g.answers) for g in groups]
+    work = 4 * sum(
+        forward_work(model.settings, len(g.prompt), trees * nodes, len(g.answers[0]) / 2)
+        for g, (trees, nodes) in zip(groups, sizes, strict=True)
+    )
+    for name, repeat in (("bgrpo", True), ("bgrpo_tree_alone", False)):
+        theirs = once(partial(with_whole_answers, repeat))
+        require_close(ours.result, theirs.result, "gradients' norms")
+        yield Row(name, ours, theirs, work)

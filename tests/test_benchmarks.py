@@ -1,0 +1,51 @@
+"""Every row checks that its two sides agree. Here they run at tiny sizes, and no time is judged."""
+
+import importlib.util
+import json
+import runpy
+
+import pytest
+
+from tests.support import needs_singular
+
+needs_torch = pytest.mark.skipif(
+    not importlib.util.find_spec("transformers"), reason="the extra bench is absent"
+)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def main(module, *words):
+        monkeypatch.setattr("sys.argv", [module, *map(str, words), "--json"])
+        monkeypatch.setattr("algebra_jax.runtime.keep_freed_memory", lambda: None)
+        monkeypatch.setattr("benchmarks.measure.matmul_rate", lambda: 1.0)
+        assert not runpy.run_module(module)["main"]()
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    return main
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("beam", marks=needs_torch),
+        pytest.param("supervised", marks=needs_torch),
+        pytest.param("reduce", marks=needs_singular),
+        "bgrpo",
+        "hat_step",
+        "hat_decode",
+        "generate",
+    ],
+)
+def test_a_row_agrees_with_its_baseline(run, name):
+    record = run("benchmarks", name, "--smoke")[0]
+    assert record["name"] == name
+    assert record["ratio"] == record["baseline_seconds"] / record["seconds"]
+
+
+def test_accuracy_takes_the_number_of_inner_polynomials_from_the_name(run, tmp_path):
+    paths = [tmp_path / "outer2_inner2.txt", tmp_path / "other.txt"]
+    for path in paths:
+        path.write_text("x^4 + y^4\nx^5\n")
+    records = run("benchmarks.accuracy", *paths, "--methods=exact", "--systems=2", "--variables=3")
+    assert [record["value"] for record in records] == [0.5, 0, 1, 1, 1, 1]

@@ -9,7 +9,7 @@ import json
 import random
 import re
 import statistics
-import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -85,24 +85,19 @@ def _systems(density: float, arguments: argparse.Namespace) -> Iterator[Record]:
     """The seconds are a median. Singular is slow, and so gets only the first few systems."""
     task = GroebnerTask(variables=arguments.variables, density=density)
     problems = [task.sample(random.Random(f"{density}/{i}")) for i in range(arguments.systems)]
-    solvers: dict[str, tuple[Callable[[Any], Any], list[Any]]] = {
-        "reduce": (lambda p: solve_system(p, Options("reduce"), TIMEOUT).polynomials, problems),
-        "Singular": (partial(stdfglm, seconds=arguments.cap), problems[: arguments.singular]),
-    }
-    for name, (solve, chosen) in solvers.items():
-        right, seconds = [], []
-        for problem in chosen:
-            start = time.perf_counter()
-            right.append(solve(problem) == problem.basis)
-            seconds.append(time.perf_counter() - start)
-        if chosen:
-            label = f"n={arguments.variables},density={density}"
-            yield {
-                "set": label,
-                "method": name,
-                "value": statistics.fmean(right),
-                "seconds": statistics.median(seconds),
-            }
+    label, outcomes = f"n={arguments.variables},density={density}", defaultdict(list)
+    for index, problem in enumerate(problems):
+        result, seconds, _ = once(partial(solve_system, problem, Options("reduce"), TIMEOUT))
+        right = result.polynomials == problem.basis
+        outcomes["reduce"].append((right, seconds))
+        outcomes["reduce, with no engine"].append((right and result.method == "reduce", seconds))
+        if index < arguments.singular:
+            basis, seconds, _ = once(partial(stdfglm, problem, arguments.cap))
+            outcomes["Singular"].append((basis == problem.basis, seconds))
+    for name, pairs in outcomes.items():
+        verdicts, times = zip(*pairs, strict=True)
+        share, median = statistics.fmean(verdicts), statistics.median(times)
+        yield {"set": label, "method": name, "value": share, "seconds": median}
 
 
 def main() -> None:

@@ -28,6 +28,7 @@ def stdfglm(problem: GroebnerProblem, seconds: float) -> Basis | None:
         printed = subprocess.check_output(command, input=script, text=True, timeout=seconds)
     except subprocess.TimeoutExpired:
         return None
+    printed = printed.splitlines()[-1]  # after any warnings
     return tuple(expand(parse_infix(g), ring).monic() for g in reversed(printed.split(",")))
 
 

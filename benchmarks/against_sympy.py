@@ -61,8 +61,9 @@ def _compare(name: str, task: Any, baseline: Any, count: int) -> Row:
     ours = timed(lambda: [task.sample(random.Random(seed)) for seed in range(count)])
     theirs = once(lambda: [baseline(random.Random(seed)) for seed in range(count)])
     for problem, expected in zip(ours.result[:20], theirs.result, strict=False):
-        for f, g in zip(task.polynomials(problem), filter(None, expected), strict=True):
-            assert not g - to_sympy(f), "the samples differ"
+        for f, g in zip(task.polynomials(problem), [g for g in expected if g != 0], strict=True):
+            same = sympy.Poly(to_sympy(f), *g.gens, modulus=FIELD) if g.is_Poly else to_sympy(f)
+            assert g == same, "the samples differ"
     return Row(name, ours, theirs, details={"samples_per_second": count / ours.seconds})
 
 

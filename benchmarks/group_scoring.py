@@ -75,8 +75,10 @@ def bgrpo(arguments: Arguments) -> Iterator[Row]:
     grammar, state = Grammar.unconstrained(task.vocabulary), trainer.first_state(chosen, params)
     rows = -(-len(groups) // jax.local_device_count())
 
+    tree = (max(len(group.prompt) for group in groups),)
+
     def with_trees() -> Any:
-        rollouts = trainer.pack_rollouts(task, grammar, groups, width, rows)
+        rollouts = trainer.pack_rollouts(task, grammar, groups, (rows, width, tree))
         return trainer.update(model, chosen, grammar, state, rollouts)[1]["gradient_norm"]
 
     @jax.jit

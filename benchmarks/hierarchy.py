@@ -139,7 +139,7 @@ def hat_scaling(arguments: Arguments) -> Iterator[Row]:
 
 
 def hat_decode(arguments: Arguments) -> Iterator[Row]:
-    length, stride = (8, 4) if arguments.smoke else (900, 50)
+    length, stride = (64, 64) if arguments.smoke else (900, 50)
     s = _subject(arguments, "hat3", **{"task.max_answer_length": length})
     s.params["head"]["bias"] = s.params["head"]["bias"].at[np.array([PAD, START, END])].set(-1e4)
     prompt, apply = s.batch.prompt, partial(s.model.apply, {"params": s.params})

@@ -42,4 +42,5 @@ def get_config(
         epochs=15, batch_size=16, learning_rate=1e-5, warmup=1000, schedule="constant"
     )
     config.eval.update(beam=1, grammar=False, every=10_000)
+    config.eval.within_limits = True  # The paper caps the terms in its test sets too.
     return config

@@ -25,7 +25,7 @@ def get_config(stage: Literal["supervised", "bgrpo", "groebner"] = "supervised")
         config.task.update(max_prompt_length=12, max_answer_length=18, max_digits=4)
     config.model.update(width=64, encoder_layers=2, decoder_layers=2, mlp_ratio=2)
     config.data.buckets = 1
-    config.train.update(steps=800, batch_size=64, microbatches=1, learning_rate=6e-3)
+    config.train.update(steps=500, batch_size=64, microbatches=1, learning_rate=6e-3)
     config.bgrpo.update(steps=60, group=16, inner_steps=2, pool=1000, learning_rate=1e-4)
     config.eval.update(problems=500, beam=10, every=1000, validation_problems=64)
     config.run.log_every = 20 if stage == "bgrpo" else 100

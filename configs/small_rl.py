@@ -24,7 +24,8 @@ EXPERIMENT = Experiment(
 def get_config(labels: str = "raw", method: str = "supervised") -> ConfigDict:
     config, paper = load_config("quickstart"), load_config("decomposition_rl", method=method)
     config.trainer, config.task.labels = paper.trainer, labels
-    config.train.steps = 500
+    config.train.steps = 400
+    config.eval.problems = 300
     config.bgrpo.update(rollout=paper.bgrpo.rollout, reward=paper.bgrpo.reward, decay_base=10)
     config.eval.samples = 10
     return config

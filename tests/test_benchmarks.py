@@ -48,4 +48,4 @@ def test_accuracy_takes_the_number_of_inner_polynomials_from_the_name(run, tmp_p
     for path in paths:
         path.write_text("x^4 + y^4\nx^5\n")
     records = run("benchmarks.accuracy", *paths, "--methods=exact", "--systems=2", "--variables=3")
-    assert [record["value"] for record in records] == [0.5, 0, 1, 1, 1, 1]
+    assert [record["value"] for record in records] == [0.5, 0] + [1] * 8

@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from algebra_jax.errors import ConfigError, require
@@ -55,11 +57,14 @@ def add_problems(parser: argparse.ArgumentParser, count: str, formats: str) -> N
     parser.add_argument("expression", nargs=count, metavar="EXPR")
     parser.add_argument("--file", help=f"{formats}; - is standard input")
     parser.add_argument("--json", action="store_true", help="print one JSON record for each input")
-    parser.set_defaults(prepare=_protect_minus)
+    parser.set_defaults(prepare=partial(_protect_minus, parser))
 
 
-def _protect_minus(words: list[str]) -> Prepared:
+def _protect_minus(parser: argparse.ArgumentParser, words: list[str]) -> Prepared:
     """`-x^2+1` is a polynomial, not an option. The readers take − for -."""
+    for option in re.findall(r"-(-[a-z-]+)", parser.format_usage()):
+        for word in words:
+            require(word.partition("=")[0] != option, f"{option} needs two hyphens: -{option}")
 
     def is_formula(word: str, before: str) -> bool:
         return (

@@ -1,4 +1,5 @@
 import argparse
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -45,10 +46,8 @@ def _systems(arguments: argparse.Namespace) -> Iterator[System | InputError]:
         return
     try:
         # Each argument is a line, so that a message's line number points to it.
-        yield System(
-            system_from_text(",\n".join(arguments.expression), arguments.field or 0, variables),
-            variables is None,
-        )
+        text = ",\n".join(re.sub("#.*", "", word).rstrip() for word in arguments.expression)
+        yield System(system_from_text(text, arguments.field or 0, variables), variables is None)
     except InputError as error:
         yield error
 

@@ -122,6 +122,7 @@ class EvalSettings:
     each_width: bool = False
     samples: int = 0
     grammar: bool = True
+    within_limits: bool = False
     datasets: Datasets = ()
     every: int = 1000
     validation_problems: int = 256

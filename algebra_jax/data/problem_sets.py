@@ -50,4 +50,7 @@ def held_out_sets(
         return {"all": own}
     drawing = samplers(settings.task, datasets)
     each = count if split == "test" else -(-count // len(drawing))
-    return {name: held_out(sampler, split, each, workers) for name, sampler in drawing.items()}
+    reader = settings.task if settings.eval.within_limits else None
+    return {
+        name: held_out(sampler, split, each, workers, reader) for name, sampler in drawing.items()
+    }

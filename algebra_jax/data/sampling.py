@@ -44,7 +44,7 @@ def draw(
     A problem that cannot be labelled or finished is counted in `dropped`, and another is drawn.
     """
     rng, cause = random.Random(f"{seed}/{split}/{index}"), None
-    for _ in range(MAX_ATTEMPTS):
+    for _ in range(MAX_ATTEMPTS * (1 if split == "train" else 4)):
         problem = sampler.sample(rng)
         if split_of(sampler, problem) == split:
             try:
@@ -58,17 +58,28 @@ def draw(
     raise ConfigError(f"cannot draw a problem for the {split} split; {reason}")
 
 
-def _draw_held_out(sampler: Task, split: Split, indices: Iterable[int]) -> list[Any]:
-    return [draw(sampler, HELD_OUT_SEED, split, i, Counter(), lambda p: p) for i in indices]
+def _draw_held_out(
+    sampler: Task, split: Split, reader: Task | None, indices: Iterable[int]
+) -> list[Any]:
+    def admit(problem: Any) -> Any:
+        if reader:
+            reader.encode(problem)
+        return problem
+
+    return [draw(sampler, HELD_OUT_SEED, split, i, Counter(), admit) for i in indices]
 
 
-def held_out(sampler: Task, split: Split, count: int, workers: Workers) -> list[Any]:
-    """`count` distinct problems, or fewer if the task seems to have no more."""
+def held_out(
+    sampler: Task, split: Split, count: int, workers: Workers, reader: Task | None = None
+) -> list[Any]:
+    """`count` distinct problems, or fewer if there seem to be no more, within `reader`'s limits."""
     problems: dict[str, Any] = {}
     start = 0
     while len(problems) < count and start < 10 * count:
         indices = range(start, start + max(count - len(problems), min(count, 16) if start else 0))
-        for chunk in workers.map(partial(_draw_held_out, sampler, split), chunks(indices, 16)):
+        for chunk in workers.map(
+            partial(_draw_held_out, sampler, split, reader), chunks(indices, 16)
+        ):
             for problem in chunk:
                 problems.setdefault(sampler.content(problem), problem)
         start = indices.stop

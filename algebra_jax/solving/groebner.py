@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -46,9 +46,12 @@ def groebner(
         field: A prime, a prime power, or 0 for Q. By default Q, or a SymPy `Poly`'s own field.
         variables: The largest first. By default, natural order.
         method: "reduce", "model", "classical", or "auto" for each in turn until one has a proof.
+            The classical engine finishes what "reduce" leaves, and the result's `method` says so.
         completion: Whether h may be repaired from a beam's g_i.
         timeout: Seconds for reduction and the classical engine together.
     """
+    if isinstance(system, Mapping | bytes):
+        raise InputError(f"a system is a list of polynomials, not a {type(system).__name__}")
     items = (
         list(system) if isinstance(system, Iterable) and not isinstance(system, str) else [system]
     )

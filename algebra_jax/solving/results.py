@@ -72,8 +72,9 @@ class Decomposition(_Result):
         return f"{self.status} ({', '.join(str(part) for part in how if part)})"
 
     def __str__(self) -> str:
-        if not self.composition:
-            return self._note
+        if not self.composition:  # Naming the variables shows if xy was read as one.
+            names = ", ".join(self.f.ring.names)
+            return f"{self._note}, in {names}" if names else self._note
         inner = (f"  b{index} = {h}" for index, h in enumerate(self.composition.inner))
         return "\n".join([self._note, f"  f = {self.composition.outer}", *inner])
 

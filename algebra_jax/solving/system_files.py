@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from algebra_jax.algebra.fields import field_of_order
+from algebra_jax.algebra.prefix import is_prefix, parse_prefix
 from algebra_jax.algebra.reading.files import Line, read_lines
 from algebra_jax.algebra.reading.infix import parse_formulas, split_formulas
 from algebra_jax.algebra.reading.lexer import Token, read_name, tokenize
@@ -69,20 +70,21 @@ def read_names(text: str) -> list[str]:
     return [read_name(name) for name in re.split(r",(?![^\[]*\])", text)]
 
 
-def _header(line: Line) -> str:
+def _bare(line: Line) -> str:
+    """Without its comment, or the separator that ends it."""
     return line.text.partition("#")[0].strip().rstrip(",;").strip()
 
 
 def _names(line: Line) -> list[str]:
     try:
-        return read_names(_header(line))
+        return read_names(_bare(line))
     except InputError as error:
         raise error.on_line(line.number) from None
 
 
 def _has_msolve_header(lines: Sequence[Line]) -> bool:
     try:
-        return len(lines) > 2 and _header(lines[1]).isdecimal() and bool(_names(lines[0]))
+        return len(lines) > 2 and _bare(lines[1]).isdecimal() and bool(_names(lines[0]))
     except InputError:
         return False
 
@@ -92,49 +94,61 @@ def _from_msolve(
 ) -> GroebnerProblem:
     names, second = _names(lines[0]), lines[1] if len(lines) > 1 else Line(lines[0].number + 1, "")
     try:
-        if not re.fullmatch("[0-9]{1,400}", _header(second)):
+        if not re.fullmatch("[0-9]{1,400}", _bare(second)):
             raise InputError("a .ms file gives its field here, such as 0 or 65521")
-        _require_same_field(stated := field_of_order(int(_header(second))).order, order)
+        _require_same_field(stated := field_of_order(int(_bare(second))).order, order)
     except InputError as error:
         raise error.on_line(second.number) from None
-    return _from_lines(lines[2:], stated, variables or names, commas=True)
+    return _from_lines(lines[2:], stated, variables or names, msolve=True)
 
 
 def _from_lines(
-    lines: Sequence[Line], order: int, variables: Sequence[str] | None, commas: bool = False
+    lines: Sequence[Line], order: int, variables: Sequence[str] | None, msolve: bool = False
 ) -> GroebnerProblem:
-    """Line ends part equations, unless some line ends with a comma: then only commas do."""
-    rows = [row for line in lines if (row := tokenize(line.text, line.number)[:-1])]
-    for row in rows:
-        for before, comma, after in zip(row, row[1:], row[2:], strict=False):
-            if (
-                (before.kind, comma.kind, after.kind) == ("number", ",", "number")
-                and after.attached
-                and not commas
-            ):
-                raise InputError(
-                    "a comma between digits is ambiguous: "
-                    "write a decimal point, or a space after the comma",
-                    *comma.place,
-                )
-    commas = commas or any(row[-1].kind in (",", ";") for row in rows[:-1])
+    field, bare = field_of_order(order), [line for line in lines if _bare(line)]
+    if not msolve and all(is_prefix(_bare(line)) for line in bare):
+        formulas = [parse_prefix(_bare(line), line.number) for line in bare]
+    else:
+        rows = [row for line in lines if (row := tokenize(line.text, line.number)[:-1])]
+        tokens = _joined(rows, msolve)
+        if _is_bracketed_list(tokens):
+            tokens = tokens[1:-1]
+        pieces = split_formulas([*tokens, tokens[-1]._replace(kind="end")]) if tokens else []
+        formulas = parse_formulas(pieces, declared_names(field, variables))
+    return problem_from_formulas(formulas, field, variables)
+
+
+def _joined(rows: Sequence[list[Token]], msolve: bool) -> list[Token]:
+    """Line ends part equations, unless any line ends with a comma: then only commas do."""
+    commas = msolve or any(row[-1].kind in (",", ";") for row in rows)
     tokens: list[Token] = []
     for row in rows:
-        if tokens and tokens[-1].kind in _ENDS:
-            if commas and row[0].kind in _STARTS:
-                raise InputError(
-                    "a comma or an operator is missing before this line", *row[0].place
-                )
-            if not commas and row[0].kind in (*_STARTS, "+", "-"):
+        if not msolve:
+            _refuse_decimal_commas(row)
+        first = row[0]
+        if tokens and tokens[-1].kind in _ENDS and first.kind in (*_STARTS, "+", "-"):
+            indented = (first.place[1] or 0) > (tokens[0].place[1] or 0)
+            looks_wrapped = first.kind == "+" or (first.kind == "-" and (indented or msolve))
+            if commas and not looks_wrapped:
+                cause = "a comma or an operator is missing before this line"
+                raise InputError(cause + ", or else its indent" * (first.kind == "-"), *first.place)
+            if not commas and looks_wrapped and tokens[0].kind != "+":
+                cause = "this may go on from the line before: end each equation with a comma"
+                raise InputError(cause, *first.place)
+            if not commas:
                 tokens.append(Token(",", ",", tokens[-1].place, False))
         tokens += row
-    if _is_bracketed_list(tokens):
-        tokens = tokens[1:-1]
-    pieces = split_formulas([*tokens, tokens[-1]._replace(kind="end")]) if tokens else []
-    field = field_of_order(order)
-    return problem_from_formulas(
-        parse_formulas(pieces, declared_names(field, variables)), field, variables
-    )
+    return tokens
+
+
+def _refuse_decimal_commas(row: Sequence[Token]) -> None:
+    for before, comma, after in zip(row, row[1:], row[2:], strict=False):
+        if (before.kind, comma.kind, after.kind) == ("number", ",", "number") and after.attached:
+            raise InputError(
+                "a comma between digits is ambiguous: "
+                "write a decimal point, or a space after the comma",
+                *comma.place,
+            )
 
 
 def _is_bracketed_list(tokens: Sequence[Token]) -> bool:

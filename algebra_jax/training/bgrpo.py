@@ -32,6 +32,8 @@ from algebra_jax.training.predictor import Predictor
 from algebra_jax.training.rewards import Group, reward_function
 from algebra_jax.training.trained import parameter_shapes
 
+LEAST_NODES = 128  # Smaller trees would save less time than their programs take to compile.
+
 
 class Judged(NamedTuple):
     """One problem's live answers, as tokens, with their rewards."""
@@ -94,29 +96,23 @@ def update(
 
 
 def pack_rollouts(
-    task: Task, grammar: Grammar, groups: Sequence[Judged], group_size: int, rows: int
+    task: Task, grammar: Grammar, groups: Sequence[Judged], shape: tuple[int, int, buckets.Shape]
 ) -> Rollouts:
-    """This host's groups as arrays [devices, rows, ...], in a shape that all hosts agree on."""
-    limit = task.prompt_format.max_shape
-    needs = [(*g.prompt.shape[:-1], *prefix_trees.forest_size(g.answers)) for g in groups]
-    *tree, trees, nodes = devices.largest_of_hosts(
-        np.max([(1,) * (len(limit) + 2), *needs], axis=0)
-    ).tolist()
-    size = (1 << (trees - 1).bit_length(), buckets.coarse_size(nodes))
-    idle = Judged(
-        np.zeros((*[0] * len(limit), len(task.prompt_format.feature_sizes)), np.int16),
-        [],
-        np.zeros(0),
-    )
-    groups = [*groups, *[idle] * (rows * jax.local_device_count() - len(groups))]
-    forests = [
-        prefix_trees.pack(g.answers, grammar, size, (group_size, task.max_answer_length))
-        for g in groups
-    ]
+    """This host's groups as arrays [devices, rows, ...], in a shape that all hosts agree on.
+
+    `shape` is the rows on each device, the answers in a group, and the tree of a prompt.
+    """
+    rows, group_size, tree = shape
+    needs = np.max([(1, 1), *(prefix_trees.forest_size(g.answers) for g in groups)], axis=0)
+    trees, nodes = devices.largest_of_hosts(needs).tolist()
+    size = (1 << (trees - 1).bit_length(), buckets.coarse_size(nodes, LEAST_NODES))
+    no_prompt = np.zeros((*[0] * len(tree), len(task.prompt_format.feature_sizes)), np.int16)
+    idle = rows * jax.local_device_count() - len(groups)
+    groups = [*groups, *[Judged(no_prompt, [], np.zeros(0))] * idle]
+    answers = (group_size, task.max_answer_length)
+    forests = [prefix_trees.pack(g.answers, grammar, size, answers) for g in groups]
     rollouts = Rollouts(
-        buckets.pad_prompts(
-            [g.prompt for g in groups], buckets.coarse_shape([tuple(tree)], limit), len(groups)
-        ),
+        buckets.pad_prompts([g.prompt for g in groups], tree, len(groups)),
         jax.tree.map(lambda *parts: np.stack(parts), *forests),
         np.array([np.pad(g.rewards, (0, group_size - len(g.rewards))) for g in groups], np.float32),
     )
@@ -142,6 +138,8 @@ class BgrpoTrainer(Trainer):
             len(self.pool) >= settings.bgrpo.problems,
             f"the pool has {len(self.pool)} usable problems, fewer than bgrpo.problems",
         )
+        # One shape for every prompt: the longest of a step's is near the pool's longest anyway.
+        self.tree = tuple(np.max([prompt.shape[:-1] for _, prompt in self.pool], axis=0).tolist())
         shapes = jax.eval_shape(self.first_state, parameter_shapes(model))
         self.state_shapes = devices.placed(shapes, devices.mesh_of(jax.devices()))
 
@@ -176,9 +174,8 @@ class BgrpoTrainer(Trainer):
             for (problem, prompt), answers in zip(chosen, decoded, strict=True)
         ]
         rows = -(-settings.problems // hosts // jax.local_device_count())
-        rollouts = pack_rollouts(
-            self.task, predictor.grammar, [g for g, _ in results], settings.group, rows
-        )
+        groups, shape = [group for group, _ in results], (rows, settings.group, self.tree)
+        rollouts = pack_rollouts(self.task, predictor.grammar, groups, shape)
         changed, statistics = update(self.model, settings, predictor.grammar, self.state, rollouts)
         self.state |= changed if hosts == 1 else devices.to_host(changed)
         reports = [

@@ -46,3 +46,9 @@ def test_generate_depends_on_the_seed_and_not_on_the_workers(cli):
         return cli("generate", "--config", "quickstart", *words).records
 
     assert generated(1, 0) == generated(1, 2) != generated(2, 0)
+
+
+def test_held_out_problems_keep_to_the_limits_only_when_asked():
+    task = DecompositionTask(max_prompt_length=6)
+    assert max(len(p.f) for p in held_out(task, "test", 10, Workers())) > 6
+    assert max(len(p.f) for p in held_out(task, "test", 10, Workers(), reader=task)) <= 6

@@ -129,3 +129,15 @@ def test_variants_map_their_answers_back_to_the_input(problems):
 def test_bad_options_name_their_cause(options, cause):
     with pytest.raises(AlgebraError, match=cause):
         decompose("x^12 + y", **options)
+
+
+@pytest.mark.parametrize("power", [197, 198])
+def test_a_wrong_candidate_is_dropped_before_it_explodes(power):
+    assert decompose(f"x^200 + x^{power}*(a+b+c+d+u+v)", max_inner=1).status == "indecomposable"
+
+
+def test_another_field_is_refused_and_a_failure_names_the_variables(cli, tmp_path):
+    for name, text in (("in.jsonl", '{"f": "x^4 + x", "field": 2}'), ("in.ms", "x\n2\nx^4+x")):
+        (tmp_path / name).write_text(text)
+        assert cli("decompose", "--file", tmp_path / name).status == 2
+    assert str(decompose("(xy + 1)^2")).endswith("in xy")

@@ -100,3 +100,36 @@ def test_a_candidate_on_a_proper_factor_of_h_is_never_proved(monkeypatch):
             ["x - y - 1", "y^2 - 3*y + 2"], 7, method="model", beam=8, completion=completion
         )
         assert (result.status, result.polynomials) == ("consistent", factor)
+
+
+@pytest.mark.parametrize(
+    ("text", "basis"),
+    [
+        ("+ a0 a1\n+ a0 + a1 a2", ["a0 + a1", "a2"]),
+        ("+ ^ a0 P 2 N 1", ["a0^2 - 1"]),
+        ("x\n-y + 1", ["x", "y - 1"]),
+        ("x\n  - y,", ["x - y"]),
+        ("x^2 + y^2\n   + z^2 - 1\nx - y", None),
+        ("x\n  - y", None),
+        ("x^2 - 1;\ny^2 - x\n-z + y", None),
+    ],
+)
+def test_equations_are_never_split_or_merged_by_a_guess(text, basis):
+    if basis:
+        assert groebner(text).to_record()["basis"] == basis
+    else:
+        with pytest.raises(InputError, match="comma"):
+            groebner(text)
+
+
+def test_arguments_and_records_are_not_misread(cli):
+    assert cli("groebner", "x-1 # a", "-y+2", "--json").records[0]["basis"] == ["x - 1", "y - 2"]
+    assert groebner(["+ a0 a1"]).to_record()["basis"] == ["a0 + a1"]
+    assert "two hyphens" in cli("groebner", "x", "-field", "7").err
+    with pytest.raises(InputError, match="not a dict"):
+        groebner({"system": ["x"]})
+
+
+def test_reduction_gives_up_before_a_division_explodes():
+    system = ["a^200", "a - y^2 - z^2 - w^2 - u^2 - v^2 - 1"]
+    assert groebner(system, method="reduce", timeout=1).status == "not_found"

@@ -36,6 +36,11 @@ def rolled_out(name):
     return task, model, params, groups
 
 
+def packed(task, groups, rows):
+    tree = padded([group.prompt for group in groups], extra=1).mask.shape[1:]
+    return bgrpo.pack_rollouts(task, task.grammar, groups, (rows, SETTINGS.group, tree))
+
+
 def naive_objective(task, model, groups, params, old, reference):
     """Equation 2, with one whole pass over its own copy of the prompt for each answer."""
     grammar, length, s = task.grammar, task.max_answer_length, SETTINGS
@@ -72,7 +77,7 @@ def test_loss_and_gradient_equal_a_naive_loop_over_equation_2(name, max_nodes, m
         jax.tree.map(lambda x: x + rng.normal(0, 0.1, x.shape).astype(x.dtype), params)
         for _ in range(2)
     )
-    rollouts = jax.tree.map(lambda x: x[0], bgrpo.pack_rollouts(task, task.grammar, groups, 4, 3))
+    rollouts = jax.tree.map(lambda x: x[0], packed(task, groups, 3))
 
     def ours(*policies):
         scores = (
@@ -95,7 +100,7 @@ def test_loss_and_gradient_equal_a_naive_loop_over_equation_2(name, max_nodes, m
 
 def test_training_raises_the_rank_of_a_rewarded_answer():
     task, model, params, groups = rolled_out("decoder_only")
-    rollouts = bgrpo.pack_rollouts(task, task.grammar, groups[:1], 4, 1)
+    rollouts = packed(task, groups[:1], 1)
     state = bgrpo.first_state(SETTINGS, params)
     for _ in range(8):
         state |= jax.device_get(bgrpo.update(model, SETTINGS, task.grammar, state, rollouts)[0])

@@ -4,16 +4,22 @@ If deg g = r, the homogeneous parts of h are the first parts of the power series
 the top degree down. So h is unique up to scale and shift, and there is one candidate for each r.
 """
 
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 
 from algebra_jax.algebra.decomposition.completion import complete
 from algebra_jax.algebra.decomposition.composition import Composition
-from algebra_jax.algebra.fields import Coefficient
-from algebra_jax.algebra.polynomial import Monomial, Polynomial
+from algebra_jax.algebra.fields import Coefficient, field_of_order
+from algebra_jax.algebra.monomials import count_monomials
+from algebra_jax.algebra.polynomial import Monomial, Polynomial, Ring
+from algebra_jax.algebra.univariate import to_dense
 
 # The series takes a time quadratic in the degree, and its coefficients grow.
 MAX_COMPLETE_DEGREE = 1_024
+# With room for more monomials than this, a wrong candidate could grow to fill it.
+MAX_UNSCREENED = 5_000
+_PRIME = 2**61 - 1
 
 
 def inner_degrees(f: Polynomial) -> list[int]:
@@ -31,11 +37,36 @@ def single_decompositions(f: Polynomial) -> Iterator[Composition]:
         order = f.degree // degree
         if any(power % order for _, power in factors):
             continue
+        if count_monomials(len(f.support), f.degree) > MAX_UNSCREENED and not _may_decompose(
+            f, degree
+        ):
+            continue
         top = f.ring.integer(1)
         for factor, power in factors:
             top *= Polynomial(f.ring, factor) ** (int(power) // order)
         if (h := _series_root(parts, top, order)) and (answer := complete(f, [h.primitive()])):
             yield answer
+
+
+def _may_decompose(f: Polynomial, degree: int) -> bool:
+    """The same method along one line, modulo a prime. False proves that no h has this degree."""
+    rng, field = random.Random(0), field_of_order(_PRIME)
+    [t] = Ring(("t",), field).variables
+    reduced = Ring(f.ring.names, field).from_terms(
+        {m: c % _PRIME for m, c in f.primitive().terms()}
+    )
+    line = [t * rng.randrange(_PRIME) + rng.randrange(_PRIME) for _ in f.ring.names]
+    rest, x = to_dense(reduced.compose(line)), to_dense(t)
+    if rest.degree() < f.degree:
+        return True
+    # A series that starts with 1 has order p here, so a root is a power.
+    root = rest.monic().reverse().pow_mod(pow(f.degree // degree, -1, _PRIME), x**degree)
+    h = root.reverse(degree)
+    while rest.degree() > 0:
+        rest, digit = divmod(rest, h)
+        if digit.degree() > 0:
+            return False
+    return True
 
 
 def _parts_from_top(f: Polynomial) -> dict[int, Polynomial]:

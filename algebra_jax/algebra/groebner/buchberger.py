@@ -4,6 +4,7 @@ It runs in this process, where nothing can interrupt FLINT, so it gives up as so
 grows. GF(p^k) is handled as in the classical engines, by alpha's minimal polynomial.
 """
 
+import math
 import operator
 import time
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ MAX_TERMS = 3_000
 MAX_DEGREE = 200
 MAX_BITS = 2_000
 MAX_WORK = 1_000_000  # terms divided
+MAX_GROWTH = 2_000_000
 
 
 class _TooLargeError(Exception):
@@ -53,6 +55,17 @@ def _divides(a: Monomial, b: Monomial) -> bool:
 
 def _lcm(a: Monomial, b: Monomial) -> Monomial:
     return tuple(map(max, a, b))
+
+
+def _growth(raw: Any, divisor: Any) -> int:
+    """About the most terms that dividing can make: a^200 modulo a - (a long sum) has billions."""
+    degrees = [int(degree) for degree in raw.degrees()]
+    rounds = min((d // e for d, e in zip(degrees, _lead(divisor), strict=True) if e), default=0)
+    if rounds < 3:
+        return 0
+    reach = zip(degrees, map(int, divisor.degrees()), strict=True)
+    box = math.prod(d + rounds * e + 1 for d, e in reach)
+    return min(box, len(raw) * math.comb(len(divisor) + rounds - 1, rounds))
 
 
 class _Buchberger:
@@ -132,6 +145,7 @@ class _Buchberger:
             or raw.total_degree() > MAX_DEGREE
             or (isinstance(c, flint.fmpq) and c.height_bits() > MAX_BITS)
             or time.monotonic() > self.deadline
+            or _growth(raw, divisor) > MAX_GROWTH
         ):
             raise _TooLargeError
         return raw % divisor

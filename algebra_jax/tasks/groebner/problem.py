@@ -8,6 +8,7 @@ from algebra_jax.algebra.expression import Expression
 from algebra_jax.algebra.fields import GENERATOR, Field, field_of_order
 from algebra_jax.algebra.groebner.shape import Basis
 from algebra_jax.algebra.polynomial import Polynomial, Ring
+from algebra_jax.algebra.prefix import is_prefix, parse_prefix
 from algebra_jax.algebra.reading.expansion import expand, ring_for
 from algebra_jax.algebra.reading.infix import parse_formulas
 from algebra_jax.algebra.reading.lexer import read_name, tokenize
@@ -44,6 +45,8 @@ def parse_equations(
     texts: Sequence[str], field: Field, variables: Sequence[str] | None
 ) -> list[Expression]:
     """One formula for each text. Messages count the equations, since these have no lines."""
+    if all(map(is_prefix, texts)):
+        return [parse_prefix(text, line) for line, text in enumerate(texts, 1)]
     declared = declared_names(field, variables)
     return parse_formulas([tokenize(text, line) for line, text in enumerate(texts, 1)], declared)
 

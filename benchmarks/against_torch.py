@@ -68,7 +68,7 @@ def gpt2(model: Model, params: Parameters) -> Any:
 
 
 def beam(arguments: Arguments) -> Iterator[Row]:
-    count, width, length = (2, 3, 5) if arguments.smoke else (8, 30, 70)
+    count, width, length = (2, 3, 5) if arguments.smoke else (16, 30, 70)
     settings, model, params = paper_model(arguments, **{"task.max_answer_length": length + 1})
     # No beam ends early, so both sides write every token.
     params["head"]["bias"] = params["head"]["bias"].at[np.array([PAD, START, END])].set(-1e4)
@@ -128,9 +128,9 @@ def _torch_loss(baseline: Any, examples: Sequence[Example]) -> Any:
 
 
 def supervised(arguments: Arguments) -> Iterator[Row]:
-    steps, size, rows = (1, 4, 4) if arguments.smoke else (8, 32, 4)
+    steps, size, rows = (1, 4, 4) if arguments.smoke else (6, 32, 4)
     rows = rows if jax.default_backend() == "cpu" else size
-    fields = {"train.batch_size": size, "train.microbatches": size // rows}
+    fields = {"train.batch_size": size, "train.microbatches": size // rows, "data.buckets": 12}
     settings, model, params = paper_model(
         arguments, **fields, **{"data.block": steps * size // rows}
     )

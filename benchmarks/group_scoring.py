@@ -18,7 +18,6 @@ from algebra_jax.tasks.base import Task
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.vocabulary import PAD, START
 from algebra_jax.training import bgrpo as trainer
-from algebra_jax.training import prefix_trees
 from benchmarks.measure import Arguments, Row, once, require_close, timed
 from benchmarks.paper_model import forward_work, paper_model, problems
 
@@ -108,11 +107,10 @@ def bgrpo(arguments: Arguments) -> Iterator[Row]:
             )
         return jax.block_until_ready(apply(gradients))[0]
 
-    ours, sizes = timed(with_trees), [prefix_trees.forest_size(g.answers) for g in groups]
-    work = 4 * sum(
-        forward_work(model.settings, len(g.prompt), trees * nodes, len(g.answers[0]) / 2)
-        for g, (trees, nodes) in zip(groups, sizes, strict=True)
-    )
+    ours, work = timed(with_trees, 2), 0.0
+    for prompt, answers, _ in groups:
+        nodes = len({tuple(answer[:end]) for answer in answers for end in range(len(answer))})
+        work += 4 * forward_work(model.settings, len(prompt), nodes, len(answers[0]) / 2)
     for name, repeat in (("bgrpo", True), ("bgrpo_tree_alone", False)):
         theirs = once(partial(with_whole_answers, repeat))
         require_close(ours.result, theirs.result, "gradients' norms")

@@ -11,8 +11,9 @@ from algebra_jax.decoding.policy import allowed_tokens, log_policy
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.vocabulary import END, PAD, START
 
-# (cache, last tokens [batch, beams], position, ancestors [batch, beams, time]) -> logits, cache
-Step = Callable[[Any, Array, Array, Array], tuple[Array, Any]]
+# (cache, last tokens, position, a free slot of the cache for each, the slots that each beam sees)
+# -> logits, cache. The cache has length × beams slots for each problem.
+Step = Callable[[Any, Array, Array, Array, Array], tuple[Array, Any]]
 # (scores [batch, beams], log probabilities [batch, beams, vocabulary], position) -> parents, tokens
 Choose = Callable[[Array, Array, Array], tuple[Array, Array]]
 
@@ -27,7 +28,7 @@ class Decoded(NamedTuple):
 class _State(NamedTuple):
     position: Int[Array, ""]
     tokens: Int[Array, "batch beams length"]
-    ancestors: Int[Array, "batch beams length"]
+    visible: Bool[Array, "batch beams slots"]
     last: Int[Array, "batch beams"]
     scores: Float[Array, "batch beams"]
     grammar_states: Int[Array, "batch beams"]
@@ -78,6 +79,10 @@ def sample(
     return _decode(step, cache, grammar, shape, jnp.zeros((batch, beams)), draw, temperature, END)
 
 
+def _first_free(taken: Bool[Array, "batch slots"], count: int) -> Int[Array, "batch count"]:
+    return jax.lax.top_k((~taken).astype(jnp.float32), count)[1]  # Ties go to the lowest index.
+
+
 def _decode(
     step: Step,
     cache: Any,
@@ -94,8 +99,11 @@ def _decode(
 
     def extend(state: _State) -> _State:
         position = state.position
-        ancestors = state.ancestors.at[:, :, position].set(jnp.arange(beams))
-        logits, cache = step(state.cache, state.last, position, ancestors)
+        # A slot is free again once no unfinished beam descends from its token.
+        visible = state.visible & ~state.finished[..., None]
+        slots = _first_free(visible.any(1), beams)
+        visible |= slots[..., None] == jnp.arange(length * beams)
+        logits, cache = step(state.cache, state.last, position, slots, visible)
         allowed = allowed_tokens(grammar, state.grammar_states, length - position)
         policy = log_policy(logits, allowed, temperature)
         policy = jnp.where(state.finished[..., None], only_padding, policy)
@@ -105,7 +113,7 @@ def _decode(
         return _State(
             position=position + 1,
             tokens=state.tokens[problems, parents].at[:, :, position].set(chosen),
-            ancestors=ancestors[problems, parents],
+            visible=visible[problems, parents],
             last=chosen,
             scores=scores,
             grammar_states=transitions[state.grammar_states[problems, parents], chosen],
@@ -113,8 +121,11 @@ def _decode(
             cache=cache,
         )
 
-    zeros = jnp.zeros(shape, jnp.int32)
-    first = zeros[..., 0]
-    start = _State(jnp.int32(0), zeros + PAD, zeros, first + START, scores, first, first > 0, cache)
+    zeros = jnp.zeros((batch, beams), jnp.int32)
+    tokens, unseen = (
+        jnp.full(shape, PAD, jnp.int32),
+        jnp.zeros((batch, beams, length * beams), bool),
+    )
+    start = _State(jnp.int32(0), tokens, unseen, zeros + START, scores, zeros, zeros > 0, cache)
     end = jax.lax.while_loop(lambda s: (s.position < length) & ~s.finished.all(), extend, start)
     return Decoded(jnp.where(jnp.isneginf(end.scores)[..., None], PAD, end.tokens), end.scores)

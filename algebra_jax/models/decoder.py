@@ -1,20 +1,12 @@
 """The decoder layer of every model, for whole answers and for one cached token of many beams."""
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from algebra_jax.configuration.settings import ModelSettings
-from algebra_jax.models.attention import (
-    MASKED,
-    Heads,
-    KeysValues,
-    attend,
-    attention_scores,
-    merge_heads,
-    split_heads,
-)
+from algebra_jax.models.attention import Heads, KeysValues, attend, merge_heads, split_heads
+from algebra_jax.models.cache import Pool, attend_to_pool
 from algebra_jax.models.layers import Dropout, FeedForward, Linear, layer_norm
 
 Hidden = Float[Array, "batch *positions width"]
@@ -80,35 +72,17 @@ class DecoderLayer(nn.Module):
     def step(
         self,
         x: Float[Array, "batch beams width"],
-        cache: KeysValues,
-        position: Int[Array, ""],
-        slots: Int[Array, "batch beams time"],
+        pool: Pool,
+        slots: Int[Array, "batch beams"],
+        visible: Bool[Array, "batch beams slots"],
         memory: KeysValues,
         mask: MemoryMask,
-    ) -> tuple[Hidden, KeysValues]:
-        """Appends to `cache`, [batch, heads, time × beams, dim], and reads it at `slots`."""
+    ) -> tuple[Hidden, Pool]:
         normed = self.own.norm(x)
-        queries, new = self.own.queries(normed), self.own.keys_values(normed)
-        start = position * x.shape[1]
-        cache = KeysValues(
-            *(
-                jax.lax.dynamic_update_slice_in_dim(*pair, start, 2)
-                for pair in zip(cache, new, strict=True)
-            )
-        )
-        keys, values = (_history(part, slots) for part in cache)
-        scores = (queries[..., None, :] * keys).sum(-1) * queries.shape[-1] ** -0.5
-        scores = jnp.where(jnp.arange(slots.shape[-1]) <= position, scores, MASKED)
-        if self.cross:
-            attended = (jax.nn.softmax(scores)[..., None] * values).sum(-2)
-        else:
-            # The prompt is stored once for all beams, so its scores are computed apart.
-            shared = jnp.where(mask[:, None, None], attention_scores(queries, memory.keys), MASKED)
-            top = jnp.maximum(scores.max(-1), shared.max(-1))[..., None]
-            weights, shared = jnp.exp(scores - top), jnp.exp(shared - top)
-            total = (weights.sum(-1) + shared.sum(-1))[..., None]
-            attended = ((weights[..., None] * values).sum(-2) + shared @ memory.values) / total
-        return self._finish(x + self.own.output(attended), memory, mask), cache
+        pool = pool.stored(self.own.keys_values(normed), slots)
+        prompt = None if self.cross else (memory, mask)
+        attended = attend_to_pool(self.own.queries(normed), pool, visible, prompt)
+        return self._finish(x + self.own.output(attended), memory, mask), pool
 
     def _finish(self, x: Hidden, memory: KeysValues, mask: MemoryMask) -> Hidden:
         if self.cross:
@@ -124,13 +98,3 @@ def _prepend(shared: Array, rows: Array, axis: int) -> Array:
     shape = list(rows.shape)
     shape[axis] = shared.shape[axis]
     return jnp.concatenate([jnp.broadcast_to(shared[:, None], shape), rows], axis)
-
-
-def _history(
-    cached: Float[Array, "batch heads slots dim"], slots: Int[Array, "batch beams time"]
-) -> Float[Array, "batch heads beams time dim"]:
-    if slots.shape[1] == 1:
-        return cached[:, :, None, : slots.shape[-1]]
-    return jax.vmap(lambda part, index: part.at[:, index].get(mode="promise_in_bounds"))(
-        cached, slots
-    )

@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from algebra_jax.configuration.settings import ModelSettings
 from algebra_jax.models.attention import KeysValues
+from algebra_jax.models.cache import Pool
 from algebra_jax.models.decoder import DecoderLayer
 from algebra_jax.models.embeddings import POSITION_INIT, FeatureEmbedding, TreePositions
 from algebra_jax.models.encoders import Encoder, HiTransformer
@@ -17,7 +18,7 @@ from algebra_jax.models.layers import Dropout, Linear, layer_norm
 from algebra_jax.tasks.base import Prompt, PromptFormat
 from algebra_jax.tasks.vocabulary import START
 
-Cache = tuple[KeysValues, ...]  # Separate arrays: XLA would copy a stacked one at every step.
+Cache = tuple[Pool, ...]  # Separate arrays: XLA would copy a stacked one at every step.
 
 
 class Memory(NamedTuple):
@@ -88,8 +89,8 @@ class Model(nn.Module):
     @nn.nowrap
     def empty_cache(self, batch: int, beams: int, length: int) -> Cache:
         s = self.settings
-        zeros = jnp.zeros((batch, s.heads, length * beams, s.width // s.heads))
-        return (KeysValues(zeros, zeros),) * s.decoder_layers
+        zeros = jnp.zeros((batch, length * beams, s.heads, s.width // s.heads))
+        return (Pool(zeros, zeros),) * s.decoder_layers
 
     def step(
         self,
@@ -97,18 +98,18 @@ class Model(nn.Module):
         cache: Cache,
         tokens: Int[Array, "batch beams"],
         position: Int[Array, ""],
-        ancestors: Int[Array, "batch beams time"],
+        slots: Int[Array, "batch beams"],
+        visible: Bool[Array, "batch beams slots"],
     ) -> tuple[Float[Array, "batch beams vocabulary"], Cache]:
         """The logits that follow one more token of each beam.
 
-        The cache is only appended to, never reordered: `ancestors[b, w, t]` is the beam in which
-        beam w's input at time t was cached.
+        Each token is cached in its beam's entry of `slots`. `visible` marks that slot, and those of
+        the beam's earlier tokens.
         """
-        slots = ancestors + jnp.arange(ancestors.shape[-1]) * tokens.shape[1]
         x = self.embed_tokens(tokens) + self.positions[memory.first_position + position][:, None]
         updated = []
         for layer, cached, remembered in zip(self.decoder, cache, memory.layers, strict=True):
-            x, cached = layer.step(x, cached, position, slots, remembered, memory.mask)
+            x, cached = layer.step(x, cached, slots, visible, remembered, memory.mask)
             updated.append(cached)
         return self.head(self.norm(x)), tuple(updated)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from algebra_jax.errors import require
 
-MAX_BEAM = 4_096
+MAX_BEAM = 2_048
 
 
 @dataclass(frozen=True)

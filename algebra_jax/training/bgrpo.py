@@ -20,19 +20,14 @@ from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.trees import Features
 from algebra_jax.tasks.vocabulary import PAD
 from algebra_jax.training import devices, prefix_trees
-from algebra_jax.training.bgrpo_objective import (
-    Rollouts,
-    objective,
-    token_log_probabilities,
-    token_mean,
-)
+from algebra_jax.training.bgrpo_objective import Objective, Rollout
 from algebra_jax.training.checkpoints import Items
 from algebra_jax.training.loop import Trainer
 from algebra_jax.training.predictor import Predictor
 from algebra_jax.training.rewards import Group, reward_function
 from algebra_jax.training.trained import parameter_shapes
 
-LEAST_NODES = 128  # Smaller trees would save less time than their programs take to compile.
+TREE_NODES = 256  # on a CPU, whose cache holds no more. An accelerator takes four times as many.
 
 
 class Judged(NamedTuple):
@@ -56,30 +51,26 @@ def first_state(settings: BgrpoSettings, params: Parameters) -> Items:
     out_axes=None,
 )
 def update(
-    model: Model, settings: BgrpoSettings, grammar: Grammar, state: Items, rollouts: Rollouts
+    model: Model, settings: BgrpoSettings, grammar: Grammar, state: Items, rollouts: Rollout
 ) -> tuple[Items, dict[str, Array]]:
     """μ steps up the mean of equation 2 over every device's problems."""
-    optimizer, real = optax.adam(settings.learning_rate), rollouts.real_tokens
-    total = partial(jax.lax.psum, axis_name=devices.AXIS)
-    problems = jnp.maximum(total(real.any((1, 2)).sum()), 1)
-
-    def score(params: Parameters) -> tuple[Array, Array]:
-        return token_log_probabilities(model, params, grammar, rollouts, settings.temperature)
-
-    reference, _ = score(state["reference"])
-
-    def loss(params: Parameters, old: Array, is_first: Array) -> tuple[Array, Any]:
-        new, entropy = score(params)
-        # Before the first step the policy is the old policy, which saves a pass.
-        old = jnp.where(is_first, jax.lax.stop_gradient(new), old)
-        gain, statistics = objective(new, old, reference, rollouts, settings)
-        statistics |= {"loss": -gain, "entropy": token_mean(entropy, real)}
-        return -gain.sum() / problems, (old, jax.tree.map(lambda x: x.sum() / problems, statistics))
+    optimizer = optax.adam(settings.learning_rate)
+    objective = partial(Objective, model, settings, grammar)
+    problems = jax.lax.psum((rollouts.forest.homes >= 0).any(1).sum(), devices.AXIS)
+    reference = jax.lax.map(lambda r: objective(r).log_probabilities(state["reference"]), rollouts)
 
     def inner_step(carry: Any, index: Array) -> tuple[Any, dict[str, Array]]:
         params, moments, old = carry
-        gradients, (old, statistics) = jax.grad(loss, has_aux=True)(params, old, index == 0)
-        gradients, statistics = total((gradients, statistics))
+
+        def add_problem(total: Parameters, row: Any) -> tuple[Parameters, Any]:
+            gradient, *others = objective(row[0]).gradient(params, row[1], row[2], index == 0)
+            return jax.tree.map(jnp.add, total, gradient), others
+
+        zeros = jax.tree.map(jnp.zeros_like, params)
+        gradients, (new, statistics) = jax.lax.scan(add_problem, zeros, (rollouts, old, reference))
+        sums = jax.lax.psum((gradients, jax.tree.map(jnp.sum, statistics)), devices.AXIS)
+        gradients, statistics = jax.tree.map(lambda x: x / problems, sums)
+        old = jnp.where(index == 0, new, old)
         updates, moments = optimizer.update(gradients, moments)
         statistics["gradient_norm"] = optax.tree.norm(gradients)
         return (optax.apply_updates(params, updates), moments, old), statistics
@@ -97,21 +88,19 @@ def update(
 
 def pack_rollouts(
     task: Task, grammar: Grammar, groups: Sequence[Judged], shape: tuple[int, int, buckets.Shape]
-) -> Rollouts:
-    """This host's groups as arrays [devices, rows, ...], in a shape that all hosts agree on.
+) -> Rollout:
+    """This host's groups as arrays [devices, rows, ...].
 
     `shape` is the rows on each device, the answers in a group, and the tree of a prompt.
     """
-    rows, group_size, tree = shape
-    needs = np.max([(1, 1), *(prefix_trees.forest_size(g.answers) for g in groups)], axis=0)
-    trees, nodes = devices.largest_of_hosts(needs).tolist()
-    size = (1 << (trees - 1).bit_length(), buckets.coarse_size(nodes, LEAST_NODES))
+    (rows, group_size, tree), length = shape, task.max_answer_length
+    nodes = TREE_NODES if jax.default_backend() == "cpu" else 4 * TREE_NODES
+    size = (group_size, length, min(max(nodes, length), group_size * length))
     no_prompt = np.zeros((*[0] * len(tree), len(task.prompt_format.feature_sizes)), np.int16)
     idle = rows * jax.local_device_count() - len(groups)
     groups = [*groups, *[Judged(no_prompt, [], np.zeros(0))] * idle]
-    answers = (group_size, task.max_answer_length)
-    forests = [prefix_trees.pack(g.answers, grammar, size, answers) for g in groups]
-    rollouts = Rollouts(
+    forests = [prefix_trees.pack(g.answers, grammar, size) for g in groups]
+    rollouts = Rollout(
         buckets.pad_prompts([g.prompt for g in groups], tree, len(groups)),
         jax.tree.map(lambda *parts: np.stack(parts), *forests),
         np.array([np.pad(g.rewards, (0, group_size - len(g.rewards))) for g in groups], np.float32),

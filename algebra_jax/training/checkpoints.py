@@ -49,8 +49,6 @@ class Checkpoints:
             enable_async_checkpointing=False,
             cleanup_tmp_directories=not read_only,
             create=not read_only,
-            read_only=read_only,
-            save_interval_steps=0 if read_only else 1,
         )
         self._manager = ocp.CheckpointManager(directory, options=options)
 

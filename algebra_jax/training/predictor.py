@@ -21,7 +21,7 @@ from algebra_jax.tasks.vocabulary import END
 from algebra_jax.training import devices
 
 # What one CPU device takes on at once. An accelerator takes 16 times as much.
-MAX_BEAMS, MAX_LEAVES = 256, 4096
+MAX_BEAMS, MAX_LEAVES = 128, 4096
 
 
 def _start(

@@ -80,7 +80,7 @@ def test_a_batch_equals_plain_beam_search_on_each_problem_alone(name, width):
 def test_samples_follow_the_tempered_distribution(temperature):
     chances = np.array([1, 1, 0.2, 0.5, 0.3])
 
-    def step(cache, tokens, position, ancestors):
+    def step(cache, tokens, position, slots, visible):
         return jnp.broadcast_to(np.log(chances), (*tokens.shape, 5)), cache
 
     keys = jax.random.split(jax.random.key(0), 1)

@@ -25,14 +25,12 @@ def test_cached_logits_equal_a_full_pass_whatever_the_padding_and_neighbours(nam
     prompts, answers = prompts_of(task, 2), answers_of(task, 2, 3, 5)
     apply = partial(model.apply, {"params": params})
     memory = jax.jit(partial(apply, method="encode"))(padded(prompts, extra=2))
-    step, cache = jax.jit(partial(apply, method="step")), model.empty_cache(2, 3, 5)
-    ancestors, last, steps = (
-        np.broadcast_to(np.arange(3)[:, None], (2, 3, 5)),
-        np.full((2, 3), START),
-        [],
-    )
+    step, cache = jax.jit(partial(apply, method="step")), model.empty_cache(2, 3, 30)
+    order = np.random.default_rng(0).permutation(90).reshape(30, 3)  # Any slot may come next.
+    visible, last, steps = np.zeros((2, 3, 90), bool), np.full((2, 3), START), []
     for position in range(5):
-        logits, cache = step(memory, cache, last, position, ancestors)
+        visible = visible | (order[position, :, None] == np.arange(90))
+        logits, cache = step(memory, cache, last, position, order[[position] * 2], visible)
         last = answers[..., position]
         steps.append(logits[1])
     alone = full_logits(model, params, padded(prompts[1:] * 3), answers[1])

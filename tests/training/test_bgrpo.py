@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from algebra_jax.configuration.settings import BgrpoSettings
-from algebra_jax.tasks.vocabulary import PAD
+from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.vocabulary import PAD, Vocabulary
 from algebra_jax.training import bgrpo, prefix_trees
-from algebra_jax.training.bgrpo_objective import objective, token_log_probabilities
+from algebra_jax.training.bgrpo_objective import Objective
 from algebra_jax.training.predictor import Predictor
 from algebra_jax.training.rewards import Group, binary, rank_aware
 from tests.toys import padded, prompts_of, toy
@@ -70,30 +71,30 @@ def naive_objective(task, model, groups, params, old, reference):
 
 @pytest.mark.parametrize(("name", "max_nodes"), [("decoder_only", 1024), ("hatsolver", 12)])
 def test_loss_and_gradient_equal_a_naive_loop_over_equation_2(name, max_nodes, monkeypatch):
-    monkeypatch.setattr(prefix_trees, "MAX_NODES", max_nodes)
+    monkeypatch.setattr(bgrpo, "TREE_NODES", max_nodes)
     task, model, params, groups = rolled_out(name)
     rng = np.random.default_rng(0)
     old, reference = (
         jax.tree.map(lambda x: x + rng.normal(0, 0.1, x.shape).astype(x.dtype), params)
         for _ in range(2)
     )
-    rollouts = jax.tree.map(lambda x: x[0], packed(task, groups, 3))
+    rollouts = packed(task, groups, 3)
 
-    def ours(*policies):
-        scores = (
-            token_log_probabilities(model, p, task.grammar, rollouts, SETTINGS.temperature)[0]
-            for p in policies
+    @jax.jit
+    def ours(rollout):
+        objective = Objective(model, SETTINGS, task.grammar, rollout)
+        scores = jax.lax.map(
+            objective.log_probabilities, jax.tree.map(lambda *x: jnp.stack(x), old, reference)
         )
-        gains, statistics = objective(*scores, rollouts, SETTINGS)
-        return gains.sum() / len(groups), statistics
+        return objective.gradient(params, *scores, False)
 
-    (value, statistics), gradient = jax.jit(jax.value_and_grad(ours, has_aux=True))(
-        params, old, reference
-    )
+    each = [ours(jax.tree.map(lambda x, row=row: x[0, row], rollouts)) for row in range(3)]
+    gradient, _, statistics = jax.tree.map(lambda *x: -sum(x) / len(groups), *each)
+    value = statistics["loss"]
     expected = jax.jit(jax.value_and_grad(lambda *p: naive_objective(task, model, groups, *p)))(
         params, old, reference
     )
-    assert statistics["clip_fraction"].sum() > 0
+    assert statistics["clip_fraction"] != 0
     for a, b in zip(jax.tree.leaves((value, gradient)), jax.tree.leaves(expected), strict=True):
         np.testing.assert_allclose(a, b, atol=2e-5)
 
@@ -117,4 +118,7 @@ def test_ranks_count_wrong_answers_too():
 
 
 def test_a_shared_prefix_is_stored_once():
-    assert prefix_trees.forest_size([[5, 6, 7, 2], [5, 6, 8, 2], [5, 2], [5, 6, 7, 2]]) == (1, 5)
+    answers = [[5, 6, 7, 2], [5, 6, 8, 2], [5, 2], [5, 6, 7, 2]]
+    forest = prefix_trees.pack(answers, Grammar.unconstrained(Vocabulary("abcdef")), (5, 4, 6))
+    assert forest.trees.tokens[0].tolist() == [1, 5, 6, 7, 8, 0]
+    assert forest.homes.tolist() == [0, 0, 0, 0, -1]

@@ -11,15 +11,23 @@ import numpy as np
 import optax
 
 from algebra_jax import load_model
+from algebra_jax.algebra.decomposition.composition import Composition
+from algebra_jax.algebra.prefix import to_prefix
 from algebra_jax.configuration.settings import BgrpoSettings
 from algebra_jax.data import buckets
 from algebra_jax.models import Model, Parameters
 from algebra_jax.tasks.base import Task
 from algebra_jax.tasks.grammar import Grammar
-from algebra_jax.tasks.vocabulary import PAD, START
+from algebra_jax.tasks.vocabulary import END, PAD, START
 from algebra_jax.training import bgrpo as trainer
 from benchmarks.measure import Arguments, Row, once, require_close, timed
 from benchmarks.paper_model import forward_work, paper_model, problems
+
+
+def _spell(task: Task, answer: Composition) -> list[int]:
+    """In the order in which the model wrote it, g last, so that beams share what they did share."""
+    words = [word for part in (*answer.inner, answer.outer) for word in ("&", *to_prefix(part))]
+    return [*task.vocabulary.ids(words[1 : task.max_answer_length]), END]
 
 
 def _groups(task: Task, chosen: list[Any], width: int) -> list[trainer.Judged]:
@@ -29,7 +37,7 @@ def _groups(task: Task, chosen: list[Any], width: int) -> list[trainer.Judged]:
     beams = shipped.predictor().beam_search([theirs.encode_prompt(p) for p in chosen], width)
     for problem, beam in zip(chosen, beams, strict=True):
         answers = [theirs.decode(problem, tokens) for tokens in beam.tokens.tolist()]
-        spelt = [task.encode(replace(problem, label=a)).answer.tolist() for a in answers if a]
+        spelt = [_spell(task, answer) for answer in answers if answer]
         rewards = np.exp(-np.arange(1, len(spelt) + 1) / 20) * (np.arange(len(spelt)) % 3 == 0)
         groups.append(trainer.Judged(task.encode_prompt(problem), spelt, rewards))
     return groups

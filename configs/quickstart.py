@@ -1,4 +1,4 @@
-"""Three runs of about two minutes each on two CPU cores. launch/local.sh makes them all.
+"""Three runs of a minute or two each on two CPU cores. launch/local.sh makes them all.
 
     algebra-jax train --config quickstart --workdir runs/supervised
     algebra-jax train --config quickstart:stage=bgrpo --config.init_from=runs/supervised \\
@@ -26,7 +26,7 @@ def get_config(stage: Literal["supervised", "bgrpo", "groebner"] = "supervised")
     config.model.update(width=64, encoder_layers=2, decoder_layers=2, mlp_ratio=2)
     config.data.buckets = 1
     config.train.update(steps=500, batch_size=64, microbatches=1, learning_rate=6e-3)
-    config.bgrpo.update(steps=60, group=16, inner_steps=2, pool=1000, learning_rate=1e-4)
+    config.bgrpo.update(steps=40, group=16, inner_steps=2, pool=500, learning_rate=3e-5)
     config.eval.update(problems=500, beam=10, every=1000, validation_problems=64)
     config.run.log_every = 20 if stage == "bgrpo" else 100
     return config

@@ -13,7 +13,7 @@ SPLIT, SEEDS = (False, True), (0, 1, 2)
 EXPERIMENT = Experiment(
     [
         Stage("pretrain", grid(split=SPLIT), SEEDS),
-        Stage("adapt", grid(split=SPLIT, examples=(640, 3200)), SEEDS, after="pretrain"),
+        Stage("adapt", grid(split=SPLIT, examples=(640, 1920)), SEEDS, after="pretrain"),
     ],
     figure="examples",
 )
@@ -22,8 +22,8 @@ EXPERIMENT = Experiment(
 def get_config(split: bool = False, examples: int = 0) -> ConfigDict:
     config, new = load_config("quickstart"), ((-6, -4), (4, 6))
     config.task.max_prompt_length = 16
-    config.train.steps = 500
-    config.eval.beam = 1
+    config.train.steps = 300
+    config.eval.update(beam=1, problems=200, validation_problems=16)
     if examples:
         config.task.outer_coefficients = new
         config.train.update(steps=examples // 64, learning_rate=2e-3, warmup=2)

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 from algebra_jax import Experiment, Stage, grid, load_config
 
-STEPS = {"hatsolver": 500, "encoder_decoder": 500, "hi_transformer": 400}
+STEPS = {"hatsolver": 300, "encoder_decoder": 300, "hi_transformer": 260}
 EXPERIMENT = Experiment(
     [Stage("train", grid(model=[*STEPS]), seeds=(0, 1, 2))],
     metrics=("greedy", "token_accuracy", "training_seconds"),
@@ -22,5 +22,5 @@ def get_config(model: str = "hatsolver") -> ConfigDict:
     config.model.update(name=model, width=48, encoder_layers=1 if model == "hi_transformer" else 2)
     config.data.buckets = 1
     config.train.update(steps=STEPS[model], batch_size=32, microbatches=1, learning_rate=8e-3)
-    config.eval.update(beam=1, validation_problems=64)
+    config.eval.update(beam=1, problems=200, validation_problems=16, within_limits=True)
     return config

@@ -19,9 +19,15 @@ def get_config(curriculum: bool = True) -> ConfigDict:
     config = load_config("quickstart", stage="groebner")
     config.task.update(variables=4, density=0.5, max_answer_length=14)
     config.model.width = 48
-    config.train.update(steps=500, batch_size=32, learning_rate=8e-3)
-    config.eval.update(beam=1, datasets=({"variables": 4},))
+    config.train.update(steps=300, batch_size=32, learning_rate=8e-3)
+    config.eval.update(
+        beam=1,
+        problems=200,
+        validation_problems=16,
+        within_limits=True,
+        datasets=({"variables": 4},),
+    )
     if curriculum:
         config.data.datasets = grid(variables=(2, 3, 4))
-        config.data.update(curriculum_pace=0.35, curriculum_sigma=0.6, steps_per_epoch=50)
+        config.data.update(curriculum_pace=0.35, curriculum_sigma=0.6, steps_per_epoch=30)
     return config

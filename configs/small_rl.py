@@ -24,8 +24,9 @@ EXPERIMENT = Experiment(
 def get_config(labels: str = "raw", method: str = "supervised") -> ConfigDict:
     config, paper = load_config("quickstart"), load_config("decomposition_rl", method=method)
     config.trainer, config.task.labels = paper.trainer, labels
-    config.train.steps = 400
-    config.eval.problems = 300
+    config.train.steps = 300
+    config.eval.update(problems=200, validation_problems=16)
+    config.bgrpo.update(group=10, pool=200)
     config.bgrpo.update(rollout=paper.bgrpo.rollout, reward=paper.bgrpo.reward, decay_base=10)
     config.eval.samples = 10
     return config

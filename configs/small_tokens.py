@@ -18,6 +18,6 @@ def get_config(labels: str = "raw") -> ConfigDict:
     config = load_config("quickstart")
     config.task.update(encoding="paper", labels=labels, max_prompt_length=64, max_answer_length=48)
     config.model.update(name="decoder_only", width=48)
-    config.train.update(steps=600, batch_size=24, learning_rate=8e-3)
+    config.train.update(steps=400, batch_size=24, learning_rate=8e-3)
     config.eval.update(problems=100, beam=1)
     return config

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -27,6 +28,15 @@ class Memory(NamedTuple):
     layers: tuple[KeysValues, ...]
     mask: Bool[Array, "batch memory"]
     first_position: Int[Array, " batch"]
+
+    def compacted(self, size: int) -> "Memory":
+        """Without its padding, which attention ignores. No row may hold more than `size` places."""
+        if size >= self.mask.shape[1]:
+            return self
+        kept = jnp.argsort(~self.mask)[:, :size]
+        take = jax.vmap(lambda x, places: x[..., places, :])
+        layers = jax.tree.map(lambda x: take(x, kept), self.layers)
+        return Memory(layers, jnp.take_along_axis(self.mask, kept, 1), self.first_position)
 
 
 class Model(nn.Module):

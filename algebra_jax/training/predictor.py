@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,39 +24,50 @@ from algebra_jax.training import devices
 MAX_BEAMS, MAX_LEAVES = 128, 4096
 
 
-def _start(
-    model: Model, params: Parameters, prompt: Prompt, beams: int
-) -> tuple[search.Step, Any, Any]:
-    variables, shape = {"params": params}, (len(prompt.mask), beams, model.max_answer_length)
-    memory = model.apply(variables, prompt, method="encode")
-    return partial(model.apply, variables, memory, method="step"), model.empty_cache(*shape), shape
+class _Program(NamedTuple):
+    """What a compiled search depends on, besides the shapes of its arrays."""
+
+    model: Model
+    beams: int
+    leaves: int  # no prompt has more
+
+    def start(self, params: Parameters, prompt: Prompt) -> tuple[search.Step, Any, Any]:
+        apply: Any = partial(self.model.apply, {"params": params})
+        memory = apply(prompt, method="encode").compacted(self.leaves)
+        shape = (len(prompt.mask), self.beams, self.model.max_answer_length)
+        return partial(apply, memory, method="step"), self.model.empty_cache(*shape), shape
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+def _most_leaves(mask: np.ndarray) -> int:
+    """In eighths of a large tree, much of which is padding that every step would read again."""
+    size, step = mask[0].size, -(-mask[0].size // 8)
+    most = int(mask.reshape(len(mask), -1).sum(1).max())
+    return -(-most // step) * step if size >= MAX_LEAVES else size
+
+
+@partial(jax.jit, static_argnums=0)
 def _beam_search(
-    model: Model,
-    beams: int,
+    program: _Program,
     params: Parameters,
     grammar: Grammar,
     prompt: Prompt,
     temperature: Array,
     stop: Array,
 ) -> Decoded:
-    step, cache, shape = _start(model, params, prompt, beams)
+    step, cache, shape = program.start(params, prompt)
     return search.beam_search(step, cache, grammar, shape, temperature, stop)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=0)
 def _sample(
-    model: Model,
-    beams: int,
+    program: _Program,
     params: Parameters,
     grammar: Grammar,
     prompt: Prompt,
     temperature: Array,
     seeds: Array,
 ) -> Decoded:
-    step, cache, shape = _start(model, params, prompt, beams)
+    step, cache, shape = program.start(params, prompt)
     return search.sample(step, cache, grammar, shape, jax.vmap(jax.random.key)(seeds), temperature)
 
 
@@ -84,10 +95,8 @@ class Predictor:
         temperature: float = 1.0,
         stop_token: int = END,
     ) -> list[Decoded]:
-        def run(prompt: Prompt, _: list[int]) -> Decoded:
-            return _beam_search(
-                self.model, width, self.params, self._tables, prompt, temperature, stop_token
-            )
+        def run(program: _Program, prompt: Prompt, _: list[int]) -> Decoded:
+            return _beam_search(program, self.params, self._tables, prompt, temperature, stop_token)
 
         return self._decode(prompts, width, run)
 
@@ -100,11 +109,9 @@ class Predictor:
     ) -> list[Decoded]:
         """A prompt's samples depend on its own seed, and not on its neighbours."""
 
-        def run(prompt: Prompt, rows: list[int]) -> Decoded:
+        def run(program: _Program, prompt: Prompt, rows: list[int]) -> Decoded:
             own_seeds = np.array([seeds[row] for row in rows], np.uint32)
-            return _sample(
-                self.model, count, self.params, self._tables, prompt, temperature, own_seeds
-            )
+            return _sample(program, self.params, self._tables, prompt, temperature, own_seeds)
 
         return self._decode(prompts, count, run)
 
@@ -124,12 +131,13 @@ class Predictor:
         return jax.device_put(tree, devices.by_rows(self.mesh))
 
     def _decode(
-        self, prompts: Sequence[Features], beams: int, run: Callable[[Prompt, list[int]], Decoded]
+        self, prompts: Sequence[Features], beams: int, run: Callable[..., Decoded]
     ) -> list[Decoded]:
         shapes, results = [prompt.shape[:-1] for prompt in prompts], dict[int, Decoded]()
         for rows, tree in self._batches(shapes, self.task.prompt_format.max_shape, beams):
             prompt = buckets.pad_prompts([prompts[row] for row in rows], tree, len(rows))
-            tokens, scores = jax.device_get(run(self._put(prompt), rows))
+            program = _Program(self.model, beams, _most_leaves(prompt.mask))
+            tokens, scores = jax.device_get(run(program, self._put(prompt), rows))
             results |= {row: Decoded(tokens[i], scores[i]) for i, row in enumerate(rows)}
         return [results[row] for row in range(len(prompts))]
 

@@ -40,7 +40,12 @@ def test_a_wide_beam_is_exhaustive_search():
         for a, row in zip(answers, scored, strict=True)
     ]
     found = predictor._beam_search(
-        model, 20, params, GRAMMAR, jax.tree.map(lambda x: x[:1], prompt), 1.0, END
+        predictor._Program(model, 20, 2),
+        params,
+        GRAMMAR,
+        jax.tree.map(lambda x: x[:1], prompt),
+        1.0,
+        END,
     )
     expected = sorted(zip(totals, answers, strict=True), reverse=True)
     assert [spelt(row) for row in found.tokens[0]] == [a for _, a in expected] + [()] * 5
@@ -50,7 +55,9 @@ def test_a_wide_beam_is_exhaustive_search():
 @pytest.mark.parametrize(
     ("name", "width"), [("decoder_only", 5), ("encoder_decoder", 1), ("hatsolver", 4)]
 )
-def test_a_batch_equals_plain_beam_search_on_each_problem_alone(name, width):
+def test_a_batch_equals_plain_beam_search_on_each_problem_alone(name, width, monkeypatch):
+    if name == "hatsolver":  # Its tree then counts as large, and the search drops the padding.
+        monkeypatch.setattr(predictor, "MAX_LEAVES", 64)
     task, model, params = toy(name)
     prompts, length, grammar = prompts_of(task, 3), task.max_answer_length, task.grammar
     found = Predictor(model, params, task).beam_search(prompts, width)

@@ -1,5 +1,6 @@
 """Typed fields of a JSON record, with messages that name what is wrong."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,8 +21,8 @@ def formulas_field(record: Mapping[str, Any], key: str) -> list[str]:
 def integer_field(record: Mapping[str, Any], key: str, least: int) -> int | None:
     """The field's value, or None if it is absent. Large integers are often sent as strings."""
     value = record.get(key)
-    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 1000:
-        value = int(value)
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,999}(\.0*)?", value):
+        value = int(value.partition(".")[0])
     if value is not None and (type(value) is not int or value < least):
         raise InputError(f'"{key}" must be a whole number, {least} or more')
     return value

@@ -29,6 +29,9 @@ def test_every_exact_method_proves_sympys_basis(method, field):
         ("in.txt", "x*y/3 - 1/3; x^2 + y + y - 5 + y^9 - y^9;"),
         ("in.ms", "x,y\r\n7\r\nx*y-1,\r\n0,\r\nx*x+2*y\r\n-5"),
         ("no_suffix", "x, y\n7\nx*y-1,\nx^2+2*y-5\n"),
+        ("in.json", json.dumps([{"field": 7.0, "system": SYSTEM}], indent=2)),
+        ("in.json", json.dumps({"system": SYSTEM}, indent=2)),
+        ("in.txt", "[\nx*y - 1,\nx^2 + 2*y - 5\n]"),
         ("in.jsonl", json.dumps({"field": 7, "variables": ["x", "y"], "system": SYSTEM})),
     ],
 )

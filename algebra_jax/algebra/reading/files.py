@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from algebra_jax.errors import InputError
@@ -51,7 +52,23 @@ def _encoding(start: bytes) -> str:
 
 
 def read_lines(path: str) -> Iterator[Line]:
-    """The lines that are neither blank nor comments, one at a time. `-` is standard input."""
+    """The lines that are neither blank nor comments, one at a time. `-` is standard input.
+
+    One JSON document, an array of records or an indented record, gives a line for each record.
+    """
+    lines = _text_lines(path)
+    start = list(islice(lines, 1))
+    if start and re.match(r"\s*([\[{]\s*$|\[\s*\{)", start[0].text):
+        start += lines
+        with contextlib.suppress(ValueError, RecursionError):
+            document = json.loads("\n".join(line.text for line in start), parse_float=str)
+            records = document if isinstance(document, list) else [document]
+            if all(isinstance(record, dict) for record in records):
+                start = [Line(*pair) for pair in enumerate(map(json.dumps, records), start=1)]
+    yield from chain(start, lines)
+
+
+def _text_lines(path: str) -> Iterator[Line]:
     try:
         with _open(path) as binary:
             # Bad bytes are marked, not fatal: only the line that holds them is refused.

@@ -50,7 +50,7 @@ def held_out_sets(
         return {"all": own}
     drawing = samplers(settings.task, datasets)
     each = count if split == "test" else -(-count // len(drawing))
-    reader = settings.task if settings.eval.within_limits else None
+    reader = settings.task if settings.eval.within_limits or split == "pool" else None
     return {
         name: held_out(sampler, split, each, workers, reader) for name, sampler in drawing.items()
     }

@@ -48,9 +48,9 @@ class Row:
 _compiling = [0.0]
 
 
-def _count_compilation(event: str, seconds: float, **_: Any) -> None:
+def _count_compilation(event: str, duration_secs: float, **_: Any) -> None:
     if event.endswith(("backend_compile_duration", "jaxpr_to_mlir_module_duration")):
-        _compiling[0] += seconds
+        _compiling[0] += duration_secs
 
 
 jax.monitoring.register_event_duration_secs_listener(_count_compilation)

@@ -2,7 +2,7 @@
 
     algebra-jax train --config groebner:n=2,density=1 --workdir runs/groebner
 
-At n=2 the paper's large models reach 51% to 62%. docs/results.md has this one's figures.
+At n=2 the paper's large models reach 51% to 62%.
 """
 
 from ml_collections import ConfigDict

@@ -80,10 +80,9 @@ class Objective:
             new, entropy = self._score(params, memory._replace(layers=layers), tree)
             before = jnp.where(is_first, jax.lax.stop_gradient(new), old)
             own = self._tokens_in(tree)
-            policies = (jnp.where(own, x, 0) for x in (new, before, reference))
-            parts = token_losses(*policies, advantages[:, None], self.settings) | {
-                "entropy": entropy
-            }
+            now, before, anchor = (jnp.where(own, x, 0) for x in (new, before, reference))
+            parts = token_losses(now, before, anchor, advantages[:, None], self.settings)
+            parts["entropy"] = entropy
             means = {name: jnp.where(own, x, 0).sum() / tokens for name, x in parts.items()}
             return means["loss"], (new, means)
 

@@ -1,4 +1,4 @@
-"""Flat attention, a HATSolver and a Hi-Transformer at n=2, for about the same wall time on a CPU.
+"""Flat attention, a HATSolver and a Hi-Transformer at n=2, for a minute or less each on a CPU.
 
     algebra-jax sweep --config small_attention --workdir runs/small_attention
 

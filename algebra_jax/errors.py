@@ -49,6 +49,11 @@ def require(condition: object, message: str) -> None:
         raise ConfigError(message)
 
 
+def require_at_least(least: float, section: str, settings: object, names: str) -> None:
+    for name in names.split():
+        require(getattr(settings, name) >= least, f"{section}.{name} must be {least} or more")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest match, or else all the choices."""
     choices = sorted(known)

@@ -18,7 +18,7 @@ from algebra_jax.data import buckets
 from algebra_jax.models import Model, Parameters
 from algebra_jax.tasks.base import Task
 from algebra_jax.tasks.grammar import Grammar
-from algebra_jax.tasks.vocabulary import END, PAD, START
+from algebra_jax.tasks.vocabulary import END, PAD, START, join_words
 from algebra_jax.training import bgrpo as trainer
 from benchmarks.measure import Arguments, Row, once, require_close, timed
 from benchmarks.paper_model import forward_work, paper_model, problems
@@ -26,8 +26,8 @@ from benchmarks.paper_model import forward_work, paper_model, problems
 
 def _spell(task: Task, answer: Composition) -> list[int]:
     """In the order in which the model wrote it, g last, so that beams share what they did share."""
-    words = [word for part in (*answer.inner, answer.outer) for word in ("&", *to_prefix(part))]
-    return [*task.vocabulary.ids(words[1 : task.max_answer_length]), END]
+    words = join_words(map(to_prefix, (*answer.inner, answer.outer)), "&")
+    return [*task.vocabulary.ids(words[: task.max_answer_length - 1]), END]
 
 
 def _groups(task: Task, chosen: list[Any], width: int) -> list[trainer.Judged]:

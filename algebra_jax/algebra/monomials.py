@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from algebra_jax.algebra.polynomial import Monomial
@@ -42,3 +43,14 @@ def draw_monomials(
         if (index := rng.randrange(total)) not in indices:
             indices.append(index)
     return [nth_monomial(index, variables, degree, homogeneous) for index in indices]
+
+
+def most_terms_after(
+    rounds: int, lengths: tuple[int, int], degrees: Sequence[int], other_degrees: Sequence[int]
+) -> int:
+    """A bound on a polynomial's terms once each is multiplied by up to `rounds` of another's.
+
+    `lengths` counts the terms of both, and the degrees are those in each variable.
+    """
+    box = math.prod(max(a, 0) + rounds * b + 1 for a, b in zip(degrees, other_degrees, strict=True))
+    return min(box, lengths[0] * math.comb(lengths[1] + rounds - 1, rounds))

@@ -44,7 +44,7 @@ def answer_tokens(trained: TrainedModel, problem: Any) -> list[int]:
     if task.label_words(problem) is not None:
         return task.encode(problem).answer.tolist()
     [decoded] = trained.predictor().beam_search([task.encode_prompt(problem)], 1)
-    return [token for token in decoded.tokens[0].tolist() if token]
+    return decoded.answers()[0]
 
 
 def _fits(trained: TrainedModel, problem: Any) -> bool:

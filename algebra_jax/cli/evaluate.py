@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require(not (arguments.file and arguments.count), "give --file or --count, not both")
-    Options(beam=arguments.beam or 1).checked("auto")
+    Options(beam=arguments.beam or 1).check("auto")
     join_hosts(arguments)
     from algebra_jax.training.evaluation import evaluate_sets
     from algebra_jax.training.trained import load_model

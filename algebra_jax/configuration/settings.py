@@ -3,16 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from algebra_jax.errors import require
+from algebra_jax.errors import require, require_at_least
 from algebra_jax.tasks.base import Task
 
 # Each dataset is a few task fields that change what is sampled. The encoding stays the task's own.
 Datasets = tuple[dict[str, Any], ...]
-
-
-def _at_least(least: float, section: str, settings: object, names: str) -> None:
-    for name in names.split():
-        require(getattr(settings, name) >= least, f"{section}.{name} must be {least} or more")
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class ModelSettings:
     fused_attention: bool = False
 
     def __post_init__(self) -> None:
-        _at_least(1, "model", self, "width heads encoder_layers decoder_layers mlp_ratio")
+        require_at_least(1, "model", self, "width heads encoder_layers decoder_layers mlp_ratio")
         require(0 <= self.dropout < 1, "model.dropout must be at least 0 and below 1")
         for width in (self.width, *self.level_widths):
             require(
@@ -58,8 +53,8 @@ class DataSettings:
     block: int = 128
 
     def __post_init__(self) -> None:
-        _at_least(0, "data", self, "size curriculum_pace")
-        _at_least(1, "data", self, "steps_per_epoch buckets block")
+        require_at_least(0, "data", self, "size curriculum_pace")
+        require_at_least(1, "data", self, "steps_per_epoch buckets block")
         require(self.curriculum_sigma > 0, "data.curriculum_sigma must be above 0")
         require(not (self.file and self.datasets), "set data.file or data.datasets, not both")
         require(not (self.file and self.size), "set data.file or data.size, not both")
@@ -79,8 +74,10 @@ class TrainSettings:
     clip_norm: float = 1.0
 
     def __post_init__(self) -> None:
-        _at_least(0, "train", self, "steps epochs learning_rate warmup weight_decay clip_norm")
-        _at_least(1, "train", self, "batch_size microbatches")
+        require_at_least(
+            0, "train", self, "steps epochs learning_rate warmup weight_decay clip_norm"
+        )
+        require_at_least(1, "train", self, "batch_size microbatches")
         require(
             self.batch_size % self.microbatches == 0,
             "train.batch_size must be a multiple of train.microbatches",
@@ -105,9 +102,9 @@ class BgrpoSettings:
     learning_rate: float = 1e-5
 
     def __post_init__(self) -> None:
-        _at_least(0, "bgrpo", self, "steps clip kl_weight learning_rate")
-        _at_least(1, "bgrpo", self, "problems inner_steps")
-        _at_least(2, "bgrpo", self, "group")
+        require_at_least(0, "bgrpo", self, "steps clip kl_weight learning_rate")
+        require_at_least(1, "bgrpo", self, "problems inner_steps")
+        require_at_least(2, "bgrpo", self, "group")
         require(self.pool >= self.problems, "bgrpo.pool must be at least bgrpo.problems")
         require(
             min(self.temperature, self.decay_base) > 0,
@@ -131,8 +128,8 @@ class EvalSettings:
     baseline_timeout: float = 30.0
 
     def __post_init__(self) -> None:
-        _at_least(0, "eval", self, "problems samples baseline_timeout")
-        _at_least(1, "eval", self, "beam every validation_problems validation_beam")
+        require_at_least(0, "eval", self, "problems samples baseline_timeout")
+        require_at_least(1, "eval", self, "beam every validation_problems validation_beam")
 
 
 @dataclass(frozen=True)
@@ -148,9 +145,9 @@ class RunSettings:
     wandb_project: str = ""
 
     def __post_init__(self) -> None:
-        _at_least(1, "run", self, "log_every checkpoint_every")
-        _at_least(0, "run", self, "pause_at")
-        _at_least(-1, "run", self, "workers")
+        require_at_least(1, "run", self, "log_every checkpoint_every")
+        require_at_least(0, "run", self, "pause_at")
+        require_at_least(-1, "run", self, "workers")
 
 
 @dataclass(frozen=True)

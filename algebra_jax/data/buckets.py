@@ -45,10 +45,10 @@ def bucket_index(shape: Shape, buckets: Sequence[Shape]) -> int:
     return next(i for i, bucket in enumerate(buckets) if all(map(int.__le__, shape, bucket)))
 
 
-def coarse_size(size: int, least: int = 16) -> int:
+def coarse_size(size: int) -> int:
     """The next of 16, 24, 32, 48, 64, 96, ...: the buckets for data that has no plan."""
-    power = 1 << max(size - 1, least - 1).bit_length()
-    return power * 3 // 4 if max(size, least) <= power * 3 // 4 else power
+    power = 1 << max(size - 1, 15).bit_length()
+    return power * 3 // 4 if max(size, 16) <= power * 3 // 4 else power
 
 
 def coarse_shape(shapes: Sequence[Shape], limit: Shape) -> Shape:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Key
 
 from algebra_jax.decoding.policy import allowed_tokens, log_policy
@@ -23,6 +24,10 @@ class Decoded(NamedTuple):
 
     tokens: Int[Any, "*batch beams length"]
     scores: Float[Any, "*batch beams"]
+
+    def answers(self) -> list[list[int]]:
+        """One problem's live beams, without their padding."""
+        return [row[row != PAD].tolist() for row in self.tokens[np.isfinite(self.scores)]]
 
 
 class _State(NamedTuple):
@@ -122,10 +127,8 @@ def _decode(
         )
 
     zeros = jnp.zeros((batch, beams), jnp.int32)
-    tokens, unseen = (
-        jnp.full(shape, PAD, jnp.int32),
-        jnp.zeros((batch, beams, length * beams), bool),
-    )
+    tokens = jnp.full(shape, PAD, jnp.int32)
+    unseen = jnp.zeros((batch, beams, length * beams), bool)
     start = _State(jnp.int32(0), tokens, unseen, zeros + START, scores, zeros, zeros > 0, cache)
     end = jax.lax.while_loop(lambda s: (s.position < length) & ~s.finished.all(), extend, start)
     return Decoded(jnp.where(jnp.isneginf(end.scores)[..., None], PAD, end.tokens), end.scores)

@@ -54,7 +54,7 @@ def decompose_all(
     problems: Sequence[DecompositionProblem], options: Options
 ) -> list[Decomposition | InputError]:
     """A result for each problem. It is an error if the method "model" cannot read the problem."""
-    options.checked(*METHODS)
+    options.check(*METHODS)
     name = options.model or loading.DECOMPOSITION
     if options.model:
         loading.task_of(name, DecompositionTask)  # A wrong name is an error even if it goes unused.

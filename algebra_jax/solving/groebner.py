@@ -1,19 +1,16 @@
 """Gröbner bases: sparse reduction, a model, and a classical engine."""
 
 import contextlib
-import math
 import os
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from algebra_jax.algebra.fields import field_of_order
-from algebra_jax.algebra.groebner.classical import EngineError, classical_basis
+from algebra_jax.algebra.groebner.classical import basis_in_time
 from algebra_jax.algebra.groebner.reduction import sparse_reduction
-from algebra_jax.algebra.groebner.shape import Basis, best_consistent
+from algebra_jax.algebra.groebner.shape import best_consistent
 from algebra_jax.algebra.reading.lexer import read_name
 from algebra_jax.errors import InputError, UnrepresentableError, require
 from algebra_jax.solving import inputs, loading, system_files
@@ -73,8 +70,8 @@ def groebner(
 
 
 def solve_system(problem: GroebnerProblem, options: Options, timeout: float) -> GroebnerBasis:
-    options.checked(*METHODS)
-    require(timeout > 0 and not math.isnan(timeout), "the timeout must be above 0 seconds")
+    options.check(*METHODS)
+    require(timeout > 0, "the timeout must be above 0 seconds")
     if options.model:  # A wrong name is an error even if it goes unused.
         loading.task_of(options.model, GroebnerTask)
     deadline, result = time.monotonic() + timeout, GroebnerBasis(problem, "not_found")
@@ -88,18 +85,12 @@ def solve_system(problem: GroebnerProblem, options: Options, timeout: float) -> 
         method = "classical" if set(system) <= set(problem.system) else "reduce+classical"
     basis = None
     if options.method == "auto" and _model_can_read(problem, options):
-        basis = _classical(system, min(QUICK_SECONDS, deadline - time.monotonic()))
+        basis = basis_in_time(system, min(QUICK_SECONDS, deadline - time.monotonic()))
         if basis is None and time.monotonic() < deadline:
             result = _from_model(problem, options)
     if basis is None:
-        basis = _classical(system, deadline - time.monotonic())
+        basis = basis_in_time(system, deadline - time.monotonic())
     return result if basis is None else GroebnerBasis(problem, "proved", method, basis)
-
-
-def _classical(system: Basis, seconds: float) -> Basis | None:
-    with contextlib.suppress(EngineError):
-        return classical_basis(system, seconds)
-    return None
 
 
 def _model_can_read(problem: GroebnerProblem, options: Options) -> bool:
@@ -111,10 +102,10 @@ def _model_can_read(problem: GroebnerProblem, options: Options) -> bool:
 
 def _from_model(problem: GroebnerProblem, options: Options) -> GroebnerBasis:
     model = options.model or loading.GROEBNER
-    task = loading.task_of(model, GroebnerTask)
-    prompt = task.encode_prompt(problem)
-    [(tokens, scores)] = loading.predictor_of(model).beam_search([prompt], options.beam)
-    beams = [task.decode(problem, row) for row in tokens[np.isfinite(scores)].tolist()]
+    prompt = loading.task_of(model, GroebnerTask).encode_prompt(problem)
+    predictor = loading.predictor_of(model)
+    [decoded] = predictor.beam_search([prompt], options.beam)
+    beams = [predictor.task.decode(problem, tokens) for tokens in decoded.answers()]
     if best := best_consistent(beams, problem.system, repair=options.completion):
         return GroebnerBasis(problem, "consistent", "model", best[1].polynomials)
     return GroebnerBasis(problem, "not_found", "model")

@@ -5,9 +5,8 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import permutations
-
-import numpy as np
 
 from algebra_jax.algebra.decomposition import candidates
 from algebra_jax.algebra.decomposition.completion import complete
@@ -21,7 +20,7 @@ from algebra_jax.solving.options import Options
 from algebra_jax.solving.results import Decomposition
 from algebra_jax.tasks.decomposition import DecompositionTask
 from algebra_jax.tasks.decomposition.problem import DecompositionProblem
-from algebra_jax.tasks.vocabulary import END, PAD
+from algebra_jax.tasks.vocabulary import END
 
 VARIANTS = 8
 Guess = tuple[Polynomial | None, tuple[Polynomial, ...]]  # g, if the model wrote it, and the h_i
@@ -45,23 +44,24 @@ class BeamSearch:
     def persistently(self, problems: Sequence[DecompositionProblem]) -> list[Decomposition | None]:
         """Searches again with variables permuted and negated, and pools the beams' proposals."""
         found: dict[int, Decomposition] = {}
+        denominators = [problem.f.content().denominator for problem in problems]
         votes = [Counter[Polynomial]() for _ in problems]
         for variant in range(VARIANTS):
             rows = [row for row in range(len(problems)) if row not in found]
             changes = [_change_of_variables(problems[row].f, variant) for row in rows]
             shown = [
                 DecompositionProblem(
-                    _integral(problems[row].f).compose(there), problems[row].max_inner
+                    (problems[row].f * denominators[row]).compose(there), problems[row].max_inner
                 )
                 for row, (there, _) in zip(rows, changes, strict=True)
             ]
             for row, (_, back), beam in zip(rows, changes, self._beams(shown), strict=True):
                 if isinstance(beam, InputError):
                     continue
-                problem, scale = problems[row], 1 / _integral(problems[row].f).content()
+                problem, scale = problems[row], Fraction(1, denominators[row])
                 guesses = [
                     (
-                        g and g.scaled(scale * problem.f.content()),
+                        g and g.scaled(scale),
                         tuple(h.compose(back) for h in inner),
                     )
                     for g, inner in beam
@@ -90,14 +90,11 @@ class BeamSearch:
             stop = self.task.inner_stop_token if self.options.completion else END
             predictor = loading.predictor_of(self.model)
             decoded = predictor.beam_search([*prompts.values()], self.options.beam, stop_token=stop)
-            for row, (tokens, scores) in zip(prompts, decoded, strict=True):
-                beams[row] = [
-                    self._read(problems[row], t, stop) for t in tokens[np.isfinite(scores)]
-                ]
+            for row, beam in zip(prompts, decoded, strict=True):
+                beams[row] = [self._read(problems[row], tokens, stop) for tokens in beam.answers()]
         return [beams[row] for row in range(len(problems))]
 
-    def _read(self, problem: DecompositionProblem, padded: np.ndarray, stop: int) -> Guess:
-        tokens = padded[padded != PAD].tolist()
+    def _read(self, problem: DecompositionProblem, tokens: list[int], stop: int) -> Guess:
         if tokens[-1] == stop and self.task.grammar.state_after(tokens) is not None:
             with contextlib.suppress(InputError):
                 return self.task.read_parts(problem, self.task.vocabulary.spell(tokens[:-1]))
@@ -114,10 +111,6 @@ class BeamSearch:
             if answer and answer.is_verified(f, max_inner):
                 return Decomposition(f, max_inner, "verified", "model", answer, rank)
         return Decomposition(f, max_inner, "not_found", "model")
-
-
-def _integral(f: Polynomial) -> Polynomial:
-    return f.scaled(f.content().denominator)
 
 
 def _change_of_variables(f: Polynomial, variant: int) -> tuple[list[Polynomial], list[Polynomial]]:

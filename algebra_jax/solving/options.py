@@ -14,7 +14,7 @@ class Options:
     beam: int = 30
     completion: bool = True
 
-    def checked(self, *methods: str) -> "Options":
+    def check(self, *methods: str) -> None:
         require(
             self.method in methods,
             f"the method must be one of {', '.join(methods)}, not {self.method!r}",
@@ -27,4 +27,3 @@ class Options:
             self.model is None or self.method in ("auto", "model"),
             f"the method {self.method} uses no model",
         )
-        return self

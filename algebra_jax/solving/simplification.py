@@ -7,7 +7,7 @@ from typing import Any
 from algebra_jax.algebra.decomposition.exact import exact_decompositions
 from algebra_jax.algebra.expression import Expression
 from algebra_jax.algebra.reading.expansion import expand
-from algebra_jax.algebra.simplification import Simplifier
+from algebra_jax.algebra.simplification import Simplifier, shortest
 from algebra_jax.errors import InputError
 from algebra_jax.solving import inputs
 from algebra_jax.solving.results import Simplification
@@ -29,16 +29,12 @@ def simplify_formula(given: Expression) -> Simplification:
     forms = [*map(search.composed, answers), search.formula(f), tidy]
     if 0 < len(tidy.operands) <= MAX_PARTS:
         # The input's own brackets may hold structure that expanding hides.
-        parts = (min(p, search.formula(expand(p, f.ring)), key=_leaves) for p in tidy.operands)
+        parts = (shortest([p, search.formula(expand(p, f.ring))]) for p in tidy.operands)
         forms.append(replace(tidy, operands=tuple(parts)).substitute({}))
-    for form in sorted(forms, key=_leaves):
+    for form in sorted(forms, key=lambda form: form.leaves):
         try:
             if form.leaves <= given.leaves and expand(form, f.ring) == f:
                 return Simplification(f, form)
         except InputError:  # too large to check
             continue
     return Simplification(f, given)
-
-
-def _leaves(formula: Expression) -> int:
-    return formula.leaves

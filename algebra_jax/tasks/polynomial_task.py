@@ -14,13 +14,13 @@ from algebra_jax.algebra.polynomial import Polynomial, Ring
 from algebra_jax.algebra.printing import format_terms
 from algebra_jax.algebra.reading.expansion import expand
 from algebra_jax.algebra.reading.infix import parse_infix
-from algebra_jax.errors import UnrepresentableError, require
+from algebra_jax.errors import UnrepresentableError, require, require_at_least
 from algebra_jax.tasks import terms
 from algebra_jax.tasks.base import PromptFormat, Task
 from algebra_jax.tasks.grammar import FINISHED, Grammar
 from algebra_jax.tasks.records import formulas_field
 from algebra_jax.tasks.trees import Features, stack_padded
-from algebra_jax.tasks.vocabulary import Vocabulary
+from algebra_jax.tasks.vocabulary import Vocabulary, cut_words, join_words
 
 Polynomials = tuple[Polynomial, ...]
 NEXT = "&"
@@ -51,8 +51,7 @@ class PolynomialTask(Task[Pair, Polynomials]):
     max_answer_length: int = 48
 
     def __post_init__(self) -> None:
-        for name in ("variables", "max_degree", "max_digits", "max_terms", "max_inputs"):
-            require(getattr(self, name) >= 1, f"task.{name} must be 1 or more")
+        require_at_least(1, "task", self, "variables max_degree max_digits max_terms max_inputs")
         require(self.levels in (1, 2), "task.levels must be 1 or 2")
 
     @abc.abstractmethod
@@ -137,12 +136,10 @@ class PolynomialTask(Task[Pair, Polynomials]):
     def label_words(self, problem: Pair) -> list[str] | None:
         if problem.label is None:
             return None
-        return [word for f in problem.label for word in (NEXT, *self._writer.write(f))][1:]
+        return join_words(map(self._writer.write, problem.label), NEXT)
 
     def read_answer(self, problem: Pair, words: Sequence[str]) -> Polynomials:
-        return tuple(
-            self._writer.read(part.split(), self.ring) for part in " ".join(words).split(NEXT)
-        )
+        return tuple(self._writer.read(part, self.ring) for part in cut_words(words, NEXT))
 
     def check(self, problem: Pair, answer: Polynomials) -> bool:
         return self.is_answer(problem.question, answer, problem.label)

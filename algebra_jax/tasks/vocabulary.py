@@ -10,6 +10,14 @@ PAD, START, END = 0, 1, 2
 SPECIAL_WORDS = ("<pad>", "<start>", "<end>")
 
 
+def join_words(parts: Iterable[Sequence[str]], separator: str) -> list[str]:
+    return [word for part in parts for word in (separator, *part)][1:]
+
+
+def cut_words(words: Sequence[str], separator: str) -> list[list[str]]:
+    return [part.split() for part in " ".join(words).split(separator)]
+
+
 class Vocabulary:
     """Numbers the words. A word is embedded from its `features`: by default, just its number.
 

@@ -18,7 +18,6 @@ from algebra_jax.models import Model, Parameters
 from algebra_jax.tasks.base import Task
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.trees import Features
-from algebra_jax.tasks.vocabulary import PAD
 from algebra_jax.training import devices, prefix_trees
 from algebra_jax.training.bgrpo_objective import Objective, Rollout
 from algebra_jax.training.checkpoints import Items
@@ -178,10 +177,9 @@ class BgrpoTrainer(Trainer):
         self, problem: Any, prompt: Features, decoded: Decoded
     ) -> tuple[Judged, dict[str, float]]:
         order = np.argsort(-decoded.scores, kind="stable")
-        alive = decoded.tokens[order][np.isfinite(decoded.scores[order])]
-        if not len(alive):
+        tokens = Decoded(decoded.tokens[order], decoded.scores[order]).answers()
+        if not tokens:
             raise RunError("the model's probabilities are not finite; the last checkpoint is kept")
-        tokens = [row[row != PAD].tolist() for row in alive]
         answers = [self.task.decode(problem, answer) for answer in tokens]
         correct = np.array([a is not None and self.task.check(problem, a) for a in answers])
         group = Group(problem, answers, correct, np.arange(1, len(answers) + 1))

@@ -138,8 +138,7 @@ def _judge_model(
             outcomes[row]["skipped"] = error.cause
 
     def answers(decoded: Decoded, row: int) -> tuple[list[Any], list[bool]]:
-        alive = decoded.tokens[np.isfinite(decoded.scores)].tolist()
-        found = [task.decode(problems[row], tokens) for tokens in alive]
+        found = [task.decode(problems[row], tokens) for tokens in decoded.answers()]
         return found, [answer is not None and task.check(problems[row], answer) for answer in found]
 
     def record(

@@ -4,7 +4,6 @@ It runs in this process, where nothing can interrupt FLINT, so it gives up as so
 grows. GF(p^k) is handled as in the classical engines, by alpha's minimal polynomial.
 """
 
-import math
 import operator
 import time
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from typing import Any
 import flint
 
 from algebra_jax.algebra.groebner.shape import Basis
+from algebra_jax.algebra.monomials import most_terms_after
 from algebra_jax.algebra.polynomial import Monomial, Polynomial
 
 MAX_TERMS = 3_000
@@ -63,9 +63,8 @@ def _growth(raw: Any, divisor: Any) -> int:
     rounds = min((d // e for d, e in zip(degrees, _lead(divisor), strict=True) if e), default=0)
     if rounds < 3:
         return 0
-    reach = zip(degrees, map(int, divisor.degrees()), strict=True)
-    box = math.prod(d + rounds * e + 1 for d, e in reach)
-    return min(box, len(raw) * math.comb(len(divisor) + rounds - 1, rounds))
+    lengths = len(raw), len(divisor)
+    return most_terms_after(rounds, lengths, degrees, [*map(int, divisor.degrees())])
 
 
 class _Buchberger:

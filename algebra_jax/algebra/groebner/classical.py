@@ -66,6 +66,14 @@ def classical_basis(
     return tuple(sorted(basis, key=lambda p: p.leading_term()[0], reverse=True))
 
 
+def basis_in_time(system: Sequence[Polynomial], timeout: float) -> Basis | None:
+    """The reduced lex basis, or None if the engine fails or runs out of time."""
+    try:
+        return classical_basis(system, timeout)
+    except EngineError:
+        return None
+
+
 def _singular(raws: list[Any], ring: Ring, deadline: float) -> str | None:
     """None if Singular declines the system, as it does when an exponent overflows."""
     p = ring.field.characteristic

@@ -4,7 +4,6 @@ It alternates two moves: cancel sparse multiples of one equation from another, a
 variable that an equation gives outright. Every move keeps the ideal, so a result is proved.
 """
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from algebra_jax.algebra.groebner.buchberger import small_basis
 from algebra_jax.algebra.groebner.shape import Basis
 from algebra_jax.algebra.groebner.unmixing import unmix
+from algebra_jax.algebra.monomials import most_terms_after
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.algebra.univariate import from_dense, to_dense
 
@@ -71,10 +71,7 @@ def _given_variables(f: Polynomial) -> list[int]:
 
 def _can_substitute(f: Polynomial, index: int, pivot: Polynomial) -> bool:
     power = f.degrees[index]
-    box = math.prod(
-        max(a, 0) + power * b + 1 for a, b in zip(f.degrees, pivot.degrees, strict=True)
-    )
-    terms = min(box, len(f) * math.comb(len(pivot) + power - 1, power))
+    terms = most_terms_after(power, (len(f), len(pivot)), f.degrees, pivot.degrees)
     return f.degree + power * (pivot.degree - 1) <= MAX_DEGREE and terms <= MAX_TERMS
 
 

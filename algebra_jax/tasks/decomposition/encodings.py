@@ -24,7 +24,7 @@ from algebra_jax.tasks.decomposition.paper_tokens import PrefixState
 from algebra_jax.tasks.decomposition.problem import DecompositionProblem
 from algebra_jax.tasks.grammar import FINISHED
 from algebra_jax.tasks.trees import Features, stack_padded, token_features
-from algebra_jax.tasks.vocabulary import Vocabulary
+from algebra_jax.tasks.vocabulary import Vocabulary, cut_words, join_words
 
 NEXT, OUTER, END = "&", ";", "<end>"
 Spelt = tuple[Polynomial | None, tuple[Polynomial, ...]]  # g, if it is written, and the h_i
@@ -41,14 +41,6 @@ class Capacity:
     digits: int
     prompt_length: int
     with_outer: bool
-
-
-def _cut(words: Sequence[str], separator: str) -> list[list[str]]:
-    return [part.split() for part in " ".join(words).split(separator)]
-
-
-def _join(parts: Sequence[list[str]]) -> list[str]:
-    return [word for part in parts for word in (NEXT, *part)][1:]
 
 
 @dataclass(frozen=True)
@@ -89,12 +81,12 @@ class TermEncoding:
         return [format_terms([term], ring.names, ring.field) for term in problem.shown_terms]
 
     def write(self, outer: Polynomial, inner: Sequence[Polynomial]) -> list[str]:
-        words = _join([self._inner.write(h) for h in inner])
+        words = join_words([self._inner.write(h) for h in inner], NEXT)
         return [*words, OUTER, *self._outer.write(outer)] if self.capacity.with_outer else words
 
     def read(self, words: Sequence[str], ring: Ring) -> Spelt:
-        inner_words, *outer_words = _cut(words, OUTER)
-        inner = tuple(self._inner.read(part, ring) for part in _cut(inner_words, NEXT))
+        inner_words, *outer_words = cut_words(words, OUTER)
+        inner = tuple(self._inner.read(part, ring) for part in cut_words(inner_words, NEXT))
         outer = self._outer.read(outer_words[0], outer_ring(len(inner))) if outer_words else None
         return outer, inner
 
@@ -161,10 +153,12 @@ class PaperEncoding:
 
     def write(self, outer: Polynomial, inner: Sequence[Polynomial]) -> list[str]:
         renamed = [Polynomial(inner_ring(len(h.ring.names)), h.raw) for h in inner]
-        return _join([to_prefix(p) for p in [outer] * self.capacity.with_outer + renamed])
+        return join_words(
+            [to_prefix(p) for p in [outer] * self.capacity.with_outer + renamed], NEXT
+        )
 
     def read(self, words: Sequence[str], ring: Ring) -> Spelt:
-        formulas = [parse_prefix(" ".join(part)) for part in _cut(words, NEXT)]
+        formulas = [parse_prefix(" ".join(part)) for part in cut_words(words, NEXT)]
         outer = formulas.pop(0) if self.capacity.with_outer else None
         numbered = inner_ring(len(ring.names))
         inner = tuple(Polynomial(ring, expand(h, numbered).raw) for h in formulas)

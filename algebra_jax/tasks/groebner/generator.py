@@ -11,7 +11,7 @@ from algebra_jax.algebra.groebner.classical import EngineError, classical_basis
 from algebra_jax.algebra.groebner.shape import Basis, ShapeBasis
 from algebra_jax.algebra.monomials import count_monomials, draw_monomials
 from algebra_jax.algebra.polynomial import Polynomial, Ring
-from algebra_jax.errors import InputError, require
+from algebra_jax.errors import InputError, require, require_at_least
 from algebra_jax.tasks.groebner.problem import GroebnerProblem
 
 
@@ -61,16 +61,10 @@ class GroebnerGenerator:
     def __post_init__(self) -> None:
         require(field_of_order(self.field).order, "task.field must be finite to draw systems from")
         require(0 <= self.density <= 1, "task.density must lie between 0 and 1")
-        bounds = (
-            f"{part}_{size}"
-            for part in ("basis", "matrix", "forward")
-            for size in ("degree", "terms")
-        )
-        for name in ("variables", *bounds):
-            require(getattr(self, name) >= 1, f"task.{name} must be 1 or more")
-        least = int(self.generator == "random_matrix")
-        require(self.extra_equations >= least, f"task.extra_equations must be {least} or more")
-        require(self.basis_pool >= 0, "task.basis_pool must be 0 or more")
+        require_at_least(1, "task", self, "variables basis_degree basis_terms matrix_degree")
+        require_at_least(1, "task", self, "matrix_terms forward_degree forward_terms")
+        require_at_least(int(self.generator == "random_matrix"), "task", self, "extra_equations")
+        require_at_least(0, "task", self, "basis_pool")
 
     @property
     def ring(self) -> Ring:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from algebra_jax.algebra.groebner.classical import EngineError, classical_basis
+from algebra_jax.algebra.groebner.classical import basis_in_time
 from algebra_jax.algebra.groebner.reduction import sparse_reduction
 from algebra_jax.algebra.groebner.shape import Basis, best_consistent
 from algebra_jax.algebra.polynomial import Polynomial
@@ -189,10 +189,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
 
     def baselines(self) -> dict[str, Callable[[GroebnerProblem, float], Basis | None]]:
         def classical(problem: GroebnerProblem, timeout: float) -> Basis | None:
-            try:
-                return classical_basis(problem.system, timeout)
-            except EngineError:
-                return None
+            return basis_in_time(problem.system, timeout)
 
         def reduce(problem: GroebnerProblem, timeout: float) -> Basis | None:
             system, proved = sparse_reduction(problem.system, timeout)

@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from algebra_jax import __version__, runtime
 from algebra_jax.errors import AlgebraError, ConfigError, Interrupted, RunError
@@ -43,10 +43,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (AlgebraError, OSError) as error:
-        print(f"algebra-jax: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        # After a failed save, Orbax's abandoned writes would go on printing, and bury the cause.
+        stream = _take_stderr() if arguments is None and isinstance(error, RunError) else sys.stderr
+        print(f"algebra-jax: {' '.join(str(error).splitlines())}", file=stream, flush=True)
         if isinstance(error, Interrupted):
             return 128 + error.signal
         return 1 if isinstance(error, RunError) else 2
+
+
+def _take_stderr() -> TextIO:
+    """Standard error, to which nothing else in this process can write from now on."""
+    sys.stderr.flush()
+    stream = os.fdopen(os.dup(2), "w", errors="backslashreplace")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    return stream
 
 
 def _set_up_process() -> None:

@@ -49,6 +49,15 @@ def test_a_resumed_bgrpo_run_does_too(finished, fine_tuned, bgrpo_fields, tmp_pa
     assert logged(tmp_path, "kl")[-1] > 0
 
 
+def test_grpo_samples_other_groups_than_the_beams_and_resumes(fine_tuned, bgrpo_fields, tmp_path):
+    fields = bgrpo_fields | {"bgrpo.rollout": "sample"}
+    train(tiny(**fields), tmp_path / "whole")
+    train(tiny(**fields, **{"run.pause_at": 1}), tmp_path / "resumed")
+    train(tiny(**fields), tmp_path / "resumed")
+    assert np.array_equal(parameters(tmp_path / "resumed"), parameters(tmp_path / "whole"))
+    assert not np.array_equal(parameters(tmp_path / "whole"), parameters(fine_tuned))
+
+
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(finished, tmp_path):
     train(tiny(**{"run.pause_at": 4}), tmp_path)
     largest = max((tmp_path / "checkpoints/4/params").rglob("*"), key=lambda p: p.stat().st_size)

@@ -74,6 +74,12 @@ def test_standard_input():
     assert finish(process)[0] == "(x + 1)^2\n"
 
 
+def test_a_bad_line_on_standard_input_keeps_its_place():
+    process = start(["simplify", "-"], stdin=subprocess.PIPE)
+    process.stdin.write("1/x\nx + x\n")
+    assert [line[:13] for line in finish(process, 2)[0].splitlines()] == ["error: line 1", "2*x"]
+
+
 def test_exact_answers_import_neither_jax_nor_sympy():
     script = (
         "import sys; from algebra_jax.cli import main\n"

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print_results(_results(arguments), arguments.json, bool(arguments.file))
+    print_results(_results(arguments), arguments)
 
 
 def _results(arguments: argparse.Namespace) -> Iterator[Any]:

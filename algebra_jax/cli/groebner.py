@@ -32,11 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print_results(
-        (_solve(system, arguments) for system in _systems(arguments)),
-        arguments.json,
-        bool(arguments.file),
-    )
+    print_results((_solve(system, arguments) for system in _systems(arguments)), arguments)
 
 
 def _systems(arguments: argparse.Namespace) -> Iterator[System | InputError]:

@@ -1,16 +1,19 @@
 """Printing results and summaries."""
 
+import argparse
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from algebra_jax.cli.arguments import source_file
 from algebra_jax.errors import InputError
 
 _SHOWN_WIDTHS = (2, 5, 10, 20, 30, 50, 100)
 
 
-def print_results(results: Iterable[Any], as_json: bool, from_file: bool) -> None:
+def print_results(results: Iterable[Any], arguments: argparse.Namespace) -> None:
     """One for each input. If any is an error, raises the first once all are printed."""
+    as_json, from_file = arguments.json, source_file(arguments) is not None
     count, bad, first = 0, 0, None
     for result in results:
         count += 1

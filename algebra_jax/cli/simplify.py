@@ -12,4 +12,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     results = polynomial_lines.read_each(arguments, lambda formula, _: simplify_formula(formula))
-    print_results((result for _, result in results), arguments.json, bool(arguments.file))
+    print_results((result for _, result in results), arguments)

@@ -10,36 +10,32 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from algebra_jax.models.attention import MASKED, Heads, KeysValues, attention_scores
+from algebra_jax.models.attention import Heads, KeysValues
+from algebra_jax.models.blockwise import SoftmaxSums
 
 CHUNK = 64  # slots that are read at once
 
 
 class Pool(NamedTuple):
-    keys: Float[Array, "batch slots heads dim"]
-    values: Float[Array, "batch slots heads dim"]
+    """Laid out so that attention reads a chunk as it lies."""
+
+    keys: Float[Array, "chunks batch heads chunk dim"]
+    values: Float[Array, "chunks batch heads chunk dim"]
+
+    @staticmethod
+    def empty(batch: int, slots: int, heads: int, dim: int) -> "Pool":
+        zeros = jnp.zeros((-(-slots // CHUNK), batch, heads, min(slots, CHUNK), dim))
+        return Pool(zeros, zeros)
 
     def stored(self, new: KeysValues, slots: Int[Array, "batch beams"]) -> "Pool":
+        _, batch, heads, size, _ = self.keys.shape
+        chunk, place = jnp.divmod(slots[:, None], size)
+        index = chunk, jnp.arange(batch)[:, None, None], jnp.arange(heads)[:, None], place
+
         def store(part: Array, rows: Heads) -> Array:
-            places = part.at[jnp.arange(len(part))[:, None], slots]
-            return places.set(rows.swapaxes(1, 2), unique_indices=True, mode="promise_in_bounds")
+            return part.at[index].set(rows, unique_indices=True, mode="promise_in_bounds")
 
         return Pool(*map(store, self, new))
-
-
-class _Sums(NamedTuple):
-    """A softmax so far: the highest score, and sums that are scaled by it."""
-
-    top: Float[Array, "batch heads beams 1"]
-    weights: Float[Array, "batch heads beams 1"]
-    values: Heads
-
-    def including(self, queries: Heads, source: KeysValues, visible: Array) -> "_Sums":
-        scores = jnp.where(visible[:, None], attention_scores(queries, source.keys), MASKED)
-        top = jnp.maximum(self.top, scores.max(-1, keepdims=True))
-        old, new = jnp.exp(self.top - top), jnp.exp(scores - top)
-        weights = old * self.weights + new.sum(-1, keepdims=True)
-        return _Sums(top, weights, old * self.values + new @ source.values)
 
 
 def attend_to_pool(
@@ -49,20 +45,14 @@ def attend_to_pool(
     prompt: tuple[KeysValues, Bool[Array, "batch memory"]] | None,
 ) -> Heads:
     """One softmax over each beam's slots and, in a decoder-only model, over the shared prompt."""
-    capacity, zeros = visible.shape[-1], jnp.zeros_like(queries[..., :1])
-    size, sums = min(CHUNK, capacity), _Sums(zeros + MASKED, zeros, jnp.zeros_like(queries))
+    size, sums = pool.keys.shape[-2], SoftmaxSums.empty(queries)
     if prompt:
         sums = sums.including(queries, prompt[0], prompt[1][:, None])
+    last = (visible.any((0, 1)) * jnp.arange(visible.shape[-1])).max()
+    visible = jnp.pad(visible, [(0, 0), (0, 0), (0, -visible.shape[-1] % size)])
 
-    def read_chunk(index: Array, sums: _Sums) -> _Sums:
-        # The last chunk may reach back into the one before it.
-        start = jnp.minimum(index * size, capacity - size)
-        parts = (jax.lax.dynamic_slice_in_dim(x, start, size, 1).swapaxes(1, 2) for x in pool)
-        seen = jax.lax.dynamic_slice_in_dim(visible, start, size, 2)
-        return sums.including(
-            queries, KeysValues(*parts), seen & (start + jnp.arange(size) >= index * size)
-        )
+    def read_chunk(index: Array, sums: SoftmaxSums) -> SoftmaxSums:
+        seen = jax.lax.dynamic_slice_in_dim(visible, index * size, size, 2)
+        return sums.including(queries, KeysValues(*(x[index] for x in pool)), seen)
 
-    last = (visible.any((0, 1)) * jnp.arange(capacity)).max()
-    sums = jax.lax.fori_loop(0, last // size + 1, read_chunk, sums)
-    return sums.values / sums.weights
+    return jax.lax.fori_loop(0, last // size + 1, read_chunk, sums).output

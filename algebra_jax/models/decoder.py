@@ -6,11 +6,13 @@ from jaxtyping import Array, Bool, Float, Int
 
 from algebra_jax.configuration.settings import ModelSettings
 from algebra_jax.models.attention import Heads, KeysValues, attend, merge_heads, split_heads
+from algebra_jax.models.blockwise import attend_without_padding
 from algebra_jax.models.cache import Pool, attend_to_pool
 from algebra_jax.models.layers import Dropout, FeedForward, Linear, layer_norm
 
 Hidden = Float[Array, "batch *positions width"]
 MemoryMask = Bool[Array, "batch memory"]
+MANY_QUERIES, MANY_KEYS = 256, 4096  # from here on, it pays to sort out the memory's padding
 
 
 class Projections(nn.Module):
@@ -88,9 +90,14 @@ class DecoderLayer(nn.Module):
         if self.cross:
             # All of a problem's answers and beams are queries of its one memory.
             queries = self.other.queries(self.other.norm(x).reshape(len(x), -1, x.shape[-1]))
-            attended = attend(self, "memory", queries, memory, mask[:, None, :])
-            x = x + self.other.output(attended).reshape(x.shape)
+            x = x + self.other.output(self._recall(queries, memory, mask)).reshape(x.shape)
         return self.mlp(x)
+
+    def _recall(self, queries: Heads, memory: KeysValues, mask: MemoryMask) -> Heads:
+        large = queries.shape[-2] >= MANY_QUERIES and mask.shape[1] >= MANY_KEYS
+        if large and not (self.settings.fused_attention or self.is_mutable_collection("attention")):
+            return attend_without_padding(queries, memory, mask)
+        return attend(self, "memory", queries, memory, mask[:, None, :])
 
 
 def _prepend(shared: Array, rows: Array, axis: int) -> Array:

@@ -99,8 +99,7 @@ class Model(nn.Module):
     @nn.nowrap
     def empty_cache(self, batch: int, beams: int, length: int) -> Cache:
         s = self.settings
-        zeros = jnp.zeros((batch, length * beams, s.heads, s.width // s.heads))
-        return (Pool(zeros, zeros),) * s.decoder_layers
+        return (Pool.empty(batch, length * beams, s.heads, s.width // s.heads),) * s.decoder_layers
 
     def step(
         self,

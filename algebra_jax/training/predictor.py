@@ -1,11 +1,13 @@
 """Runs a model on lists of prompts: batches them, decodes under `jit`, restores their order."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import loky
 import numpy as np
 from jaxtyping import Array
 
@@ -22,6 +24,7 @@ from algebra_jax.training import devices
 
 # What one CPU device takes on at once. An accelerator takes 16 times as much.
 MAX_BEAMS, MAX_LEAVES = 128, 4096
+MAX_STREAMS = 8
 
 
 class _Program(NamedTuple):
@@ -82,6 +85,10 @@ class Predictor:
     def __init__(self, model: Model, params: Parameters, task: Task, grammar: bool = True) -> None:
         self.model, self.task = model, task
         self.mesh = devices.mesh_of(jax.local_devices())
+        # A step's products are too small for cores to share, so each core takes a batch. Programs
+        # that span devices must start in one order.
+        one_cpu = jax.default_backend() == "cpu" and self.mesh.size == 1
+        self._streams = min(loky.cpu_count(), MAX_STREAMS) if one_cpu else 1
         self.grammar = task.grammar if grammar else Grammar.unconstrained(task.vocabulary)
         local = params if jax.process_count() == 1 else devices.to_host(params)
         self.params, self._tables = jax.device_put(
@@ -133,12 +140,17 @@ class Predictor:
     def _decode(
         self, prompts: Sequence[Features], beams: int, run: Callable[..., Decoded]
     ) -> list[Decoded]:
-        shapes, results = [prompt.shape[:-1] for prompt in prompts], dict[int, Decoded]()
-        for rows, tree in self._batches(shapes, self.task.prompt_format.max_shape, beams):
+        def decode(batch: tuple[list[int], Shape]) -> dict[int, Decoded]:
+            rows, tree = batch
             prompt = buckets.pad_prompts([prompts[row] for row in rows], tree, len(rows))
             program = _Program(self.model, beams, _most_leaves(prompt.mask))
             tokens, scores = jax.device_get(run(program, self._put(prompt), rows))
-            results |= {row: Decoded(tokens[i], scores[i]) for i, row in enumerate(rows)}
+            return {row: Decoded(tokens[i], scores[i]) for i, row in enumerate(rows)}
+
+        shapes = [prompt.shape[:-1] for prompt in prompts]
+        batches = self._batches(shapes, self.task.prompt_format.max_shape, beams)
+        with ThreadPoolExecutor(self._streams) as threads:
+            results = dict(pair for part in threads.map(decode, batches) for pair in part.items())
         return [results[row] for row in range(len(prompts))]
 
     def _batches(

@@ -4,7 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from algebra_jax.data.buckets import Batch
+from algebra_jax.data.buckets import Batch, enlarge
+from algebra_jax.models import blockwise, decoder
 from algebra_jax.tasks.vocabulary import START
 from algebra_jax.training.supervised import answer_loss
 from tests.toys import TASKS, full_logits, padded, prompts_of, toy
@@ -48,6 +49,25 @@ def test_rematerialisation_fused_attention_and_bfloat16_keep_the_gradient(name):
     plain = gradient()
     np.testing.assert_allclose(gradient(remat=True, fused_attention=True), plain, atol=1e-4)
     assert 0 < np.linalg.norm(gradient(dtype="bfloat16") - plain) < 0.05 * np.linalg.norm(plain)
+
+
+def test_skipping_a_large_memorys_padding_keeps_the_loss_and_the_gradient(monkeypatch):
+    task, model, params = toy("hatsolver", decoder_layers=1)
+    batch = Batch(padded(prompts_of(task, 2), extra=3), answers_of(task, 2, 5))
+    batch = enlarge(batch, (*batch.prompt.mask.shape[1:], 5), 3)  # An empty row fills a device.
+
+    def measure():
+        loss = jax.value_and_grad(lambda p: answer_loss(model, p, batch)[0])
+        return np.concatenate([np.ravel(x) for x in jax.tree.leaves(jax.jit(loss)(params))])
+
+    plain = measure()
+    monkeypatch.setattr(blockwise, "BLOCK", 7)
+    monkeypatch.setattr(decoder, "MANY_QUERIES", 1)
+    monkeypatch.setattr(decoder, "MANY_KEYS", 1)
+    assert 7 < batch.prompt.mask.sum((1, 2, 3)).max() < batch.prompt.mask[0].size - 7
+    skipping = measure()
+    assert not np.array_equal(skipping, plain), "the other path must run"
+    np.testing.assert_allclose(skipping, plain, atol=1e-4)
 
 
 def test_the_loss_counts_answer_tokens_alone_and_dropout_needs_a_key():

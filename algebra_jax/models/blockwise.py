@@ -1,0 +1,92 @@
+"""Attention that reads its keys a block at a time, and stops after the last that matters."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from algebra_jax.models.attention import MASKED, Heads, KeysValues, attention_scores
+
+BLOCK = 256
+
+
+class SoftmaxSums(NamedTuple):
+    """A softmax so far: the highest score, and sums that are scaled by it."""
+
+    top: Float[Array, "batch heads queries 1"]
+    weights: Float[Array, "batch heads queries 1"]
+    values: Heads
+
+    @staticmethod
+    def empty(queries: Heads) -> "SoftmaxSums":
+        zeros = jnp.zeros_like(queries[..., :1])
+        return SoftmaxSums(zeros + MASKED, zeros, jnp.zeros_like(queries))
+
+    def including(
+        self, queries: Heads, source: KeysValues, visible: Bool[Array, "batch #queries keys"]
+    ) -> "SoftmaxSums":
+        scores = _scores(queries, source, visible)
+        top = jnp.maximum(self.top, scores.max(-1, keepdims=True))
+        old, new = jnp.exp(self.top - top), jnp.exp(scores - top)
+        weights = old * self.weights + new.sum(-1, keepdims=True)
+        return SoftmaxSums(top, weights, old * self.values + new @ source.values)
+
+    @property
+    def output(self) -> Heads:
+        return self.values / self.weights
+
+
+def _scores(queries: Heads, source: KeysValues, visible: Array) -> Array:
+    return jnp.where(visible[:, None], attention_scores(queries, source.keys), MASKED)
+
+
+def attend_without_padding(
+    queries: Heads, source: KeysValues, mask: Bool[Array, "batch keys"]
+) -> Heads:
+    """Its cost follows the real keys of the fullest row, and one program serves any number."""
+    batch, size = mask.shape
+    order = jnp.pad(jnp.argsort(~mask), [(0, 0), (0, -size % BLOCK)])
+    real = jnp.arange(order.shape[1]) < mask.sum(1, keepdims=True)
+    take = jax.vmap(lambda x, places: x[:, places], (0, 0))
+    blocks = (jnp.moveaxis(take(x, order.reshape(batch, -1, BLOCK)), 2, 0) for x in source)
+    return _attend(queries, KeysValues(*blocks), real.reshape(batch, -1, 1, BLOCK).swapaxes(0, 1))
+
+
+# JAX cannot differentiate a loop whose length depends on the data, so the gradient is written out.
+@jax.custom_vjp
+def _attend(queries: Heads, blocks: KeysValues, real: Bool[Array, "blocks batch 1 block"]) -> Heads:
+    return _forward(queries, blocks, real)[0]
+
+
+def _blocks_in_use(real: Array) -> Array:
+    return jnp.maximum(real.any((1, 2, 3)).sum(), 1)
+
+
+def _forward(queries: Heads, blocks: KeysValues, real: Array) -> tuple[Heads, tuple]:
+    def read(index: Array, sums: SoftmaxSums) -> SoftmaxSums:
+        return sums.including(queries, KeysValues(*(x[index] for x in blocks)), real[index])
+
+    sums = jax.lax.fori_loop(0, _blocks_in_use(real), read, SoftmaxSums.empty(queries))
+    return sums.output, (queries, blocks, real, sums)
+
+
+def _backward(saved: tuple, gradient: Heads) -> tuple[Heads, KeysValues, None]:
+    queries, blocks, real, sums = saved
+    gradient = gradient / sums.weights
+    mean = (gradient * sums.output).sum(-1, keepdims=True)
+    scale = queries.shape[-1] ** -0.5
+
+    def read(index: Array, totals: tuple[Heads, KeysValues]) -> tuple[Heads, KeysValues]:
+        source = KeysValues(*(x[index] for x in blocks))
+        weights = jnp.exp(_scores(queries, source, real[index]) - sums.top) * real[index][:, None]
+        of_scores = weights * (gradient @ source.values.mT - mean) * scale
+        of_block = (queries.mT @ of_scores).mT, (gradient.mT @ weights).mT
+        stored = (x.at[index].set(part) for x, part in zip(totals[1], of_block, strict=True))
+        return totals[0] + of_scores @ source.keys, KeysValues(*stored)
+
+    zeros = jax.tree.map(jnp.zeros_like, (queries, blocks))
+    return *jax.lax.fori_loop(0, _blocks_in_use(real), read, zeros), None
+
+
+_attend.defvjp(_forward, _backward)

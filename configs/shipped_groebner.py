@@ -1,21 +1,31 @@
-"""The shipped HATSolver: 2 to 5 variables over GF(7), trained with the curriculum.
+"""The shipped HATSolver: 2 to 5 variables over GF(7), trained with the curriculum in two stages.
 
-    algebra-jax train --config shipped_groebner --workdir runs/shipped_groebner
+    algebra-jax sweep --config shipped_groebner --workdir runs/shipped_groebner
 
 Its model card, beside the weights, gives the time and the accuracy.
 """
 
 from ml_collections import ConfigDict
 
-from algebra_jax import load_config
+from algebra_jax import Experiment, Stage, grid, load_config
+
+EXPERIMENT = Experiment(
+    # Another seed draws other systems.
+    [Stage("first"), Stage("second", grid(stage=(2,)), seeds=(1,), after="first")],
+    metrics=("greedy", "beam@4"),
+)
 
 
-def get_config() -> ConfigDict:
+def get_config(stage: int = 1) -> ConfigDict:
     config = load_config("groebner", n=5)
     densities = {2: 1.0, 3: 1.0, 4: 0.5, 5: 0.3}
     config.data.datasets = tuple({"variables": n, "density": d} for n, d in densities.items())
     config.data.update(curriculum_pace=0.15, curriculum_sigma=0.85, steps_per_epoch=1000)
+    config.task.relative_terms = stage == 2
     config.train.steps = 9000
     config.eval.datasets = config.data.datasets[:2]
     config.eval.update(every=3000, beam=4)
+    if stage == 2:
+        config.train.update(steps=6000, learning_rate=3e-3, schedule="linear")
+        config.eval.every = 1500
     return config

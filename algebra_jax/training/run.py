@@ -76,8 +76,9 @@ class _Run:
             key = jax.random.key(self.settings.seed)
             return devices.to_host(initial_parameters(self.model, key))
         parent = load_model(self.settings.init_from)
+        params = parent.with_features(self.model.prompt_format.feature_sizes)
         shapes = partial(jax.tree.map, lambda x: x.shape)
-        alike = shapes(parent.params) == shapes(parameter_shapes(self.model))
+        alike = shapes(params) == shapes(parameter_shapes(self.model))
         ours, theirs = (settings_to_dict(s) for s in (self.settings, parent.settings))
         changed = [
             name for name, _, _ in differences(theirs, ours) if name.startswith(("model.", "task."))
@@ -89,7 +90,7 @@ class _Run:
             f"the model in {self.settings.init_from} does not fit this config, "
             f"which differs in {', '.join(changed)}",
         )
-        return parent.params
+        return params
 
     def problems(self, split: Split, count: int) -> dict[str, list[Any]]:
         return problem_sets.held_out_sets(self.settings, self.directory, split, count, self.workers)

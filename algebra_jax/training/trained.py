@@ -32,6 +32,14 @@ class TrainedModel(NamedTuple):
     def predictor(self) -> Predictor:
         return Predictor(self.model, self.params, self.settings.task, self.settings.eval.grammar)
 
+    def with_features(self, sizes: tuple[int, ...]) -> Parameters:
+        """The parameters, with zero vectors for any prompt features that follow the model's own."""
+        own = self.model.prompt_format.feature_sizes
+        if "leaves" not in self.params or sizes[: len(own)] != own:
+            return self.params
+        table = np.pad(self.params["leaves"]["embedding"], [(0, sum(sizes[len(own) :])), (0, 0)])
+        return {**self.params, "leaves": {"embedding": table}}
+
 
 @lru_cache(maxsize=8)
 def parameter_shapes(model: Model) -> Parameters:

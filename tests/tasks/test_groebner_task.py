@@ -90,6 +90,25 @@ def test_one_task_encodes_every_smaller_system(field, answer, encoding, levels):
             assert task.from_record(task.to_record(problem)) == problem
 
 
+@pytest.mark.parametrize("field", [2, 7, 16])
+def test_relative_terms_match_a_search_for_each_leader(field):
+    task = GroebnerTask(field=field, variables=4, relative_terms=True)
+    ratios = set()
+    for problem in samples(replace(task, variables=3), 3):
+        prompt, scalar = task.encode_prompt(problem), problem.ring.field.to_flint
+        assert (prompt < task.prompt_format.feature_sizes).all()
+        for f, rows in zip(task.polynomials(problem), prompt[..., -12:], strict=True):
+            terms = f.terms()
+            for (m, c), row in zip(terms, rows.reshape(-1, 4, 3).tolist(), strict=False):
+                assert row.pop(2) == [0, 0, 0]
+                for k, (ratio, drop, gap) in enumerate(row):
+                    lead, d = next(term for term in terms if term[0][:k] == m[:k])
+                    assert drop - 1 == min(lead[k] - m[k], 3)
+                    assert gap - 8 == np.clip(m[-1] - lead[-1], -7, 7)
+                    ratios.add((ratio, str(scalar(c) / scalar(d))))
+    assert len(ratios) == len(dict(ratios)) == len({value for _, value in ratios}) == field - 1
+
+
 def test_only_the_true_basis_is_rewarded():
     task = GroebnerTask()
     problem = task.from_record({"system": ["x - y", "y^2 - 1"], "basis": ["x - y", "y^2 - 1"]})

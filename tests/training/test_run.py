@@ -112,6 +112,19 @@ def test_epochs_over_a_file_fine_tune_another_run(finished, tmp_path, cli, monke
     assert list(tmp_path.glob("run/wandb/offline-run-*/*.wandb"))
 
 
+def test_features_that_a_fine_tune_adds_start_at_zero(tmp_path):
+    def run(name, **fields):
+        fields |= {"train.steps": 1, "train.optimizer": "adam", "eval.problems": 0}
+        train(load_config("groebner:smoke", **fields), tmp_path / name)
+        return logged(tmp_path / name, "loss", "validation")
+
+    before = run("first", **{"task.relative_terms": False})
+    after = run("second", init_from=str(tmp_path / "first"), **{"task.relative_terms": True})
+    assert after[0] == pytest.approx(before[-1], rel=1e-5)
+    with pytest.raises(ConfigError, match=r"task\.relative_terms"):
+        run("third", init_from=str(tmp_path / "second"), **{"task.relative_terms": False})
+
+
 def test_a_directory_refuses_another_config_and_a_second_run(finished, tmp_path):
     before = parameters(finished)
     with pytest.raises(ConfigError, match=r"train\.learning_rate was"):

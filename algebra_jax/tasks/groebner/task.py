@@ -18,6 +18,7 @@ from algebra_jax.tasks.base import PromptFormat, Task
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.groebner.generator import GroebnerGenerator, system_ring
 from algebra_jax.tasks.groebner.problem import GroebnerProblem, problem_from_record
+from algebra_jax.tasks.groebner.relative_terms import relative_features, relative_sizes
 from algebra_jax.tasks.groebner.spellings import (
     BEGIN,
     PLUS,
@@ -39,6 +40,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
     Attributes:
         encoding: "tokens" is the paper's, n + 2 positions a term. "terms" is the monomial
             embedding, one position a term.
+        relative_terms: Whether a term is also embedded by its ratio to leading terms.
         levels: The depth of the prompt's tree. 1 is flat. For tokens, 2 is [terms, tokens] and 3 is
             [equations, terms, tokens]. For terms, 2 is [equations, terms].
         answer: "tokens" spells any basis. "dense" is far shorter, for bases in shape position.
@@ -47,6 +49,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
     """
 
     encoding: Literal["terms", "tokens"] = "terms"
+    relative_terms: bool = False
     levels: Literal[1, 2, 3] = 2
     answer: Literal["dense", "tokens"] = "dense"
     max_terms: int = 400
@@ -63,6 +66,10 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         require(
             self.levels < 3 or self.encoding == "tokens",
             'task.levels = 3 needs task.encoding = "tokens"',
+        )
+        require(
+            self.encoding == "terms" or not self.relative_terms,
+            'task.relative_terms needs task.encoding = "terms"',
         )
         require(
             min(self.max_terms, self.max_degree) >= 1,
@@ -104,7 +111,8 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
             return PromptFormat((len(self.vocabulary),), shape, uses_vocabulary=True)
         exponents = [self.max_degree + 2] * (self.variables + 1)
         places = [MAX_PLACE + 1, MAX_PLACE + 1, self._max_equations]
-        return PromptFormat((self.field, *exponents, *places), shape)
+        relative = relative_sizes(self.variables, self.field) if self.relative_terms else ()
+        return PromptFormat((self.field, *exponents, *places, *relative), shape)
 
     def content(self, problem: GroebnerProblem) -> str:
         return str(sorted(str(f.raw) for f in problem.system if f))
@@ -149,7 +157,10 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         place = np.minimum(np.arange(count), MAX_PLACE)
         absent = np.zeros((count, self.variables - exponents.shape[1]), int)
         powers = [1 + exponents[:, :-1], absent, 1 + exponents[:, -1], exponents.sum(axis=1)]
-        return np.column_stack([table[:, 0], *powers, place, place[::-1], np.full(count, index)])
+        columns = [table[:, 0], *powers, place, place[::-1], np.full(count, index)]
+        if self.relative_terms:
+            columns.append(relative_features(table, self.ring.field, self.variables))
+        return np.column_stack(columns)
 
     def prompt_labels(self, problem: GroebnerProblem) -> list[str]:
         if self.encoding == "tokens":

@@ -19,8 +19,10 @@ ROWS = {
     "reduce": "against_singular",
     "hat_scaling": "hierarchy",
     "time_to_accuracy": "learning",
+    "feeding": "pipeline",
+    "scaling": "pipeline",
 }
-ONLY_WHEN_NAMED = ("hat_scaling", "time_to_accuracy")
+ONLY_WHEN_NAMED = ("hat_scaling", "time_to_accuracy", "feeding", "scaling")
 
 
 def main() -> int:

@@ -48,6 +48,8 @@ def test_token_types_are_the_papers_and_widths_only_help(tmp_path):
     rows = analysis.token_types(trained, 4).rows
     assert {"sign", "operator", "number"} <= {row["type"] for row in rows}
     assert {row["type"]: row["tokens"] for row in rows}["end"] == 4
+    kinds = trained.settings.task.word_kinds(["*", "N", "5", "^", "a0", "P", "3"])
+    assert " ".join(kinds) == "operator sign number operator variable exponent_sign number"
     widths = analysis.beam_width(trained, 2, 2).rows
     assert widths[0]["beam"] <= widths[1]["beam"]
 

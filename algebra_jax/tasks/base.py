@@ -125,9 +125,9 @@ class Task(abc.ABC, Generic[Problem, Answer]):
         """Solvers without a model, by name. Each takes a problem and a time limit in seconds."""
         return {}
 
-    def word_kind(self, word: str) -> str:
-        """The class of a word, for statistics by token type."""
-        return "token"
+    def word_kinds(self, words: Sequence[str]) -> list[str]:
+        """The class of each word of an answer, for statistics by token type."""
+        return ["token"] * len(words)
 
     def prompt_labels(self, problem: Problem) -> list[str]:
         """A label for each leaf of the prompt, in order, for attention maps."""

@@ -144,8 +144,8 @@ class PolynomialTask(Task[Pair, Polynomials]):
     def check(self, problem: Pair, answer: Polynomials) -> bool:
         return self.is_answer(problem.question, answer, problem.label)
 
-    def word_kind(self, word: str) -> str:
-        return terms.word_kind(word)
+    def word_kinds(self, words: Sequence[str]) -> list[str]:
+        return terms.word_kinds(words)
 
     def to_record(self, problem: Pair) -> dict[str, Any]:
         label = {} if problem.label is None else {"answer": self.answer_record(problem.label)}

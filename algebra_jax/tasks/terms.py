@@ -90,7 +90,11 @@ def coefficient_words(value: Coefficient) -> tuple[str, ...]:
     return (*(str(cofactor) if cofactor > 1 else ""), f"{'+-'[value < 0]}{smooth}")
 
 
-def word_kind(word: str) -> str:
+def word_kinds(words: Sequence[str]) -> list[str]:
+    return [*map(_kind, words)]
+
+
+def _kind(word: str) -> str:
     if word in DIGITS:
         return "digit"
     if word[0] in "+-" and word[1:].isdigit():
@@ -154,7 +158,7 @@ class TermWriter:
         """The grammar of one polynomial, from "empty". It may end in the state "whole"."""
         if state != "term":
             return "term" if word in self.monomials else None
-        return {"digit": "term", "coefficient": "whole"}.get(word_kind(word))
+        return {"digit": "term", "coefficient": "whole"}.get(_kind(word))
 
 
 def term_vocabulary(separators: Iterable[str], writers: Sequence[TermWriter]) -> Vocabulary:

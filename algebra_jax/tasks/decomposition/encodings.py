@@ -109,7 +109,7 @@ class TermEncoding:
         place = (self._outer if in_outer else self._inner).advance(place, word)
         return place and (count, in_outer, place)
 
-    word_kind = staticmethod(terms.word_kind)
+    word_kinds = staticmethod(terms.word_kinds)
 
 
 @dataclass(frozen=True)
@@ -181,8 +181,12 @@ class PaperEncoding:
         return place and (count, place)
 
     @staticmethod
-    def word_kind(word: str) -> str:
-        """The classes of the paper's Table 5, and variables."""
-        if word in SIGNS:
-            return "sign"
-        return "number" if word in DIGITS else "variable" if word[0] in "ab" else "operator"
+    def word_kinds(words: Sequence[str]) -> list[str]:
+        """The classes of the paper's Table 5, and variables. An exponent's P is never in doubt."""
+
+        def kind(word: str, two_before: str) -> str:
+            if word in SIGNS:
+                return "exponent_sign" if two_before == "^" else "sign"
+            return "number" if word in DIGITS else "variable" if word[0] in "ab" else "operator"
+
+        return [*map(kind, words, ["", "", *words])]

@@ -165,8 +165,8 @@ class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Compo
         candidates = dict.fromkeys(answer.inner for answer in answers if answer)
         return {"with_completion": float(any(map(problem.completed, candidates)))}
 
-    def word_kind(self, word: str) -> str:
-        return self.codec.word_kind(word)
+    def word_kinds(self, words: Sequence[str]) -> list[str]:
+        return self.codec.word_kinds(words)
 
     def to_record(self, problem: DecompositionProblem) -> dict[str, Any]:
         return problem.to_record()

@@ -208,8 +208,8 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
 
         return {"classical": classical, "reduce": reduce}
 
-    def word_kind(self, word: str) -> str:
-        return {"C": "coefficient", "E": "exponent"}.get(word[0], "operator")
+    def word_kinds(self, words: Sequence[str]) -> list[str]:
+        return [{"C": "coefficient", "E": "exponent"}.get(word[0], "operator") for word in words]
 
     def to_record(self, problem: GroebnerProblem) -> dict[str, Any]:
         return problem.to_record()

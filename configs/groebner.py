@@ -14,6 +14,7 @@ def get_config(n: int = 2, density: float = 1.0, field: int = 7) -> ConfigDict:
     config = default_config(GroebnerTask)
     config.task.update(variables=n, density=density, field=field)
     config.task.update(max_answer_length=5 * n + 2, max_degree=11, max_terms=max(96, 8 * n * n))
+    config.task.relative_terms = True
     config.model.update(name="hatsolver", width=96, encoder_layers=2, decoder_layers=2, mlp_ratio=2)
     config.data.buckets = 4
     config.train.update(steps=3000, batch_size=64, microbatches=4)

@@ -19,6 +19,7 @@ EXPERIMENT = Experiment(
 def get_config(model: str = "hatsolver") -> ConfigDict:
     config = load_config("groebner")
     config.task.update(levels=1 if model == "encoder_decoder" else 2, max_terms=24)
+    config.task.relative_terms = False  # The claim is about the paper's own embedding.
     config.model.update(name=model, width=48, encoder_layers=1 if model == "hi_transformer" else 2)
     config.data.buckets = 1
     config.train.update(steps=STEPS[model], batch_size=32, microbatches=1, learning_rate=8e-3)

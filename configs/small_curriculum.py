@@ -18,6 +18,7 @@ EXPERIMENT = Experiment(
 def get_config(curriculum: bool = True) -> ConfigDict:
     config = load_config("quickstart", stage="groebner")
     config.task.update(variables=4, density=0.5, max_answer_length=14)
+    config.task.relative_terms = False  # The claim is about the paper's own embedding.
     config.model.width = 48
     config.train.update(steps=300, batch_size=32, learning_rate=8e-3)
     config.eval.update(

@@ -7,7 +7,7 @@ from tests.support import ROOT
 # How many results each must show, and as what.
 SHOWN = {
     "solve": ("text/latex", 5),
-    "bgrpo": ("image/png", 3),
+    "bgrpo": ("image/png", 4),
     "hierarchical_attention": ("image/png", 4),
     "inside_a_model": ("image/png", 6),
 }

@@ -97,7 +97,7 @@ def attention_maps(
     found = _maps(trained, subjects.problem_of(trained, problem))
     maps = sorted(
         (m for m in found if f"_{layer}/" in f"{m.module}/"),
-        key=lambda m: "encoder" not in m.module,
+        key=lambda m: ("encoder" not in m.module, m.kind.startswith("down")),
     )
     require(maps, f"the model has no layer {layer}")
     heads = trained.settings.model.heads
@@ -121,7 +121,7 @@ def attention_maps(
             ):
                 step = -(-2 * len(labels) // MAX_LABELS)
                 axis.set_ticks(
-                    range(0, len(labels), step), labels[::step], rotation=angle, fontsize=6
+                    range(0, len(labels), step), labels[::step], rotation=angle, fontsize=8
                 )
     rows = [
         {

@@ -22,7 +22,7 @@ from algebra_jax.training.supervised import SupervisedTrainer
 from benchmarks.measure import Arguments, Row, Timing, once
 from benchmarks.paper_model import problems
 
-TARGET, PATIENCE = 0.2, 11  # The baseline gets this many times as long.
+TARGET, PATIENCE = 0.2, 10.5  # The baseline gets this many times as long.
 _PAPER = {
     "task.encoding": "paper",
     "task.labels": "raw",

@@ -1,5 +1,7 @@
 """The decoder layer of every model, for whole answers and for one cached token of many beams."""
 
+from itertools import pairwise
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -13,6 +15,7 @@ from algebra_jax.models.layers import Dropout, FeedForward, Linear, layer_norm
 Hidden = Float[Array, "batch *positions width"]
 MemoryMask = Bool[Array, "batch memory"]
 MANY_QUERIES, MANY_KEYS = 256, 4096  # from here on, it pays to sort out the memory's padding
+LEAST_BAND, MAX_BANDS = 64, 4
 
 
 class Projections(nn.Module):
@@ -46,6 +49,11 @@ class DecoderLayer(nn.Module):
         if self.cross:
             self.other = Projections(self.settings)
 
+    @property
+    def _may_skip_keys(self) -> bool:
+        """A fused kernel takes the whole attention, and so does an analysis of its weights."""
+        return not (self.settings.fused_attention or self.is_mutable_collection("attention"))
+
     def remember(self, encoded: Hidden) -> KeysValues:
         return self.other.keys_values(encoded)
 
@@ -53,7 +61,17 @@ class DecoderLayer(nn.Module):
         normed = self.own.norm(x)
         source = self.own.keys_values(normed)
         visible = mask[:, None, :] & jnp.tri(mask.shape[1], dtype=bool)
-        attended = attend(self, "prompt", self.own.queries(normed), source, visible)
+        queries, length = self.own.queries(normed), mask.shape[1]
+
+        def read(start: int, end: int) -> Heads:
+            earlier = KeysValues(*(part[..., :end, :] for part in source))
+            rows = queries[..., start:end, :]
+            return attend(self, "prompt", rows, earlier, visible[:, start:end, :end])
+
+        # Each band of queries skips the keys after it, which the causal mask would discard.
+        bands = min(max(length // LEAST_BAND, 1), MAX_BANDS) if self._may_skip_keys else 1
+        edges = pairwise(length * band // bands for band in range(bands + 1))
+        attended = jnp.concatenate([read(*edge) for edge in edges], -2)
         return self.mlp(x + self.own.output(attended)), source
 
     def __call__(
@@ -95,7 +113,7 @@ class DecoderLayer(nn.Module):
 
     def _recall(self, queries: Heads, memory: KeysValues, mask: MemoryMask) -> Heads:
         large = queries.shape[-2] >= MANY_QUERIES and mask.shape[1] >= MANY_KEYS
-        if large and not (self.settings.fused_attention or self.is_mutable_collection("attention")):
+        if large and self._may_skip_keys:
             return attend_without_padding(queries, memory, mask)
         return attend(self, "memory", queries, memory, mask[:, None, :])
 

@@ -51,8 +51,9 @@ def test_rematerialisation_fused_attention_and_bfloat16_keep_the_gradient(name):
     assert 0 < np.linalg.norm(gradient(dtype="bfloat16") - plain) < 0.05 * np.linalg.norm(plain)
 
 
-def test_skipping_a_large_memorys_padding_keeps_the_loss_and_the_gradient(monkeypatch):
-    task, model, params = toy("hatsolver", decoder_layers=1)
+@pytest.mark.parametrize(("name", "layers"), [("hatsolver", 1), ("decoder_only", 2)])
+def test_skipping_masked_keys_keeps_the_loss_and_the_gradient(name, layers, monkeypatch):
+    task, model, params = toy(name, decoder_layers=layers)
     batch = Batch(padded(prompts_of(task, 2), extra=3), answers_of(task, 2, 5))
     batch = enlarge(batch, (*batch.prompt.mask.shape[1:], 5), 3)  # An empty row fills a device.
 
@@ -61,10 +62,11 @@ def test_skipping_a_large_memorys_padding_keeps_the_loss_and_the_gradient(monkey
         return np.concatenate([np.ravel(x) for x in jax.tree.leaves(jax.jit(loss)(params))])
 
     plain = measure()
-    monkeypatch.setattr(blockwise, "BLOCK", 7)
+    monkeypatch.setattr(blockwise, "BLOCK", 2)
     monkeypatch.setattr(decoder, "MANY_QUERIES", 1)
     monkeypatch.setattr(decoder, "MANY_KEYS", 1)
-    assert 7 < batch.prompt.mask.sum((1, 2, 3)).max() < batch.prompt.mask[0].size - 7
+    monkeypatch.setattr(decoder, "LEAST_BAND", 2)
+    assert 2 < max(map(np.sum, batch.prompt.mask)) < batch.prompt.mask[0].size - 2
     skipping = measure()
     assert not np.array_equal(skipping, plain), "the other path must run"
     np.testing.assert_allclose(skipping, plain, atol=1e-4)

@@ -21,22 +21,22 @@ from algebra_jax.data.problem_sets import training_source
 from algebra_jax.data.shards import write_shards
 from algebra_jax.data.workers import Workers
 from algebra_jax.storage import absolute
-from benchmarks.measure import Arguments, Row, Timing, once
+from benchmarks.measure import Arguments, Row, Timing, timed
 
-FED = ("decomposition", "groebner", "decomposition_paper", "groebner_paper")
-TRAINED = FED[:2]  # The others are too large for a CPU.
+BATCHES = {"decomposition": 16, "groebner": 16, "decomposition_paper": 16, "groebner_paper": 1}
+TRAINED = ("decomposition", "groebner")  # The others are too large for a CPU.
 
 
 def feeding(arguments: Arguments) -> Iterator[Row]:
     """Padded batches from one core: from shards that are in memory, against generating them."""
-    for name in FED[:1] if arguments.smoke else FED:
-        fields = {"data.block": 8, "train.batch_size": 64, "train.microbatches": 1}
+    for name, batches in BATCHES.items():
+        fields = {"data.block": batches, "train.batch_size": 64, "train.microbatches": 1}
         settings = to_settings(load_config(name, smoke=arguments.smoke, **fields))
         count = settings.data.block * settings.train.batch_size
         with tempfile.TemporaryDirectory() as folder:
             examples = generate(settings, 0, "train", count, "shards", Workers(), Counter())
             write_shards(absolute(folder), settings.task, examples)
-            stored = replace(settings, data=replace(settings.data, file=folder, datasets=()))
+            stored = replace(settings, data=replace(settings.data, file=folder, size=0))
             ours, theirs = _time_block(stored), _time_block(settings)
         details = {
             "from_shards_per_second": count / ours.seconds,
@@ -48,7 +48,7 @@ def feeding(arguments: Arguments) -> Iterator[Row]:
 
 def _time_block(settings: Settings) -> Timing:
     source = training_source(settings, absolute(settings.data.file))
-    return once(partial(Loader.plan(settings, source, Workers()).block, 0))
+    return timed(partial(Loader.plan(settings, source, Workers()).block, 0))
 
 
 def _waiting_share(arguments: Arguments, name: str) -> float:
@@ -64,7 +64,7 @@ def _waiting_share(arguments: Arguments, name: str) -> float:
 def scaling(arguments: Arguments) -> Iterator[Row]:
     """Each command on ten times the problems, against ten times its time. 1 is linear growth."""
     with tempfile.TemporaryDirectory() as folder:
-        drawing = ["generate", "--config=decomposition", "--split=test"]
+        drawing = ["generate", "--config=decomposition"]
         few = 1 if arguments.smoke else 512
 
         def file(count: int) -> str:

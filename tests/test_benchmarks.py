@@ -43,6 +43,13 @@ def test_a_row_agrees_with_its_baseline(run, name):
     assert record["ratio"] == record["baseline_seconds"] / record["seconds"]
 
 
+def test_every_config_is_fed_from_shards_and_from_its_generator(run, monkeypatch):
+    monkeypatch.setattr("benchmarks.pipeline.TRAINED", ())
+    records = run("benchmarks", "feeding", "--smoke")
+    assert len(records) == 4
+    assert all(r["from_shards_per_second"] > 0 < r["generated_per_second"] for r in records)
+
+
 def test_accuracy_takes_the_number_of_inner_polynomials_from_the_name(run, tmp_path):
     paths = [tmp_path / "outer2_inner2.txt", tmp_path / "other.txt"]
     for path in paths:

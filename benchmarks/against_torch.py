@@ -68,7 +68,7 @@ def gpt2(model: Model, params: Parameters) -> Any:
 
 
 def beam(arguments: Arguments) -> Iterator[Row]:
-    count, width, length = (2, 3, 5) if arguments.smoke else (16, 30, 70)
+    count, width, length = (2, 3, 5) if arguments.smoke else (48, 30, 70)
     settings, model, params = paper_model(arguments, **{"task.max_answer_length": length + 1})
     # No beam ends early, so both sides write every token.
     params["head"]["bias"] = params["head"]["bias"].at[np.array([PAD, START, END])].set(-1e4)

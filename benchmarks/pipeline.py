@@ -1,11 +1,9 @@
 """The work around a model: whether data keeps up, and how the commands grow with their input."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,10 +19,16 @@ from algebra_jax.data.problem_sets import training_source
 from algebra_jax.data.shards import write_shards
 from algebra_jax.data.workers import Workers
 from algebra_jax.storage import absolute
-from benchmarks.measure import Arguments, Row, Timing, timed
+from benchmarks.measure import Arguments, Row, Timing, once, timed
 
 BATCHES = {"decomposition": 16, "groebner": 16, "decomposition_paper": 16, "groebner_paper": 1}
 TRAINED = ("decomposition", "groebner")  # The others are too large for a CPU.
+# A child's peak starts at its parent's, so a small process stands between them.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def feeding(arguments: Arguments) -> Iterator[Row]:
@@ -78,19 +82,16 @@ def scaling(arguments: Arguments) -> Iterator[Row]:
             "decompose": (["--method=model", "--beam=4", "--json"], sizes),
         }
         for name, (words, (small, large)) in commands.items():
-            # The first run fills the cache of compiled programs.
-            _, tenth, whole = (_command(name, *words, size) for size in (large, small, large))
+            # The first two runs fill the cache of compiled programs.
+            *_, tenth, whole = (_command(name, *words, size) for size in 2 * (small, large))
             details = {"peak_mib": whole.result, "peak_mib_for_a_tenth": tenth.result}
             yield Row(f"scaling_{name}", whole, Timing(None, 10 * tenth.seconds), details=details)
 
 
 def _command(*words: str) -> Timing:
-    """The result is the process's peak memory, in MiB."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "algebra_jax", *words]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"algebra-jax {' '.join(words)} failed")
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    return Timing(usage.ru_maxrss / unit, time.perf_counter() - start)
+    """The result is the peak memory of the command's largest process, in MiB."""
+    command = [sys.executable, "-c", PEAK_MEMORY, sys.executable, "-m", "algebra_jax", *words]
+    timing = once(partial(subprocess.check_output, command))
+    return timing._replace(
+        result=int(timing.result) / 2 ** (20 if sys.platform == "darwin" else 10)
+    )

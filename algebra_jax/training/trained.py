@@ -12,7 +12,7 @@ import numpy as np
 from etils import epath
 from flax import traverse_util
 
-from algebra_jax.configuration.manifest import MANIFEST, locate_run, read_settings
+from algebra_jax.configuration.manifest import MANIFEST, SHIPPED, locate_run, read_settings
 from algebra_jax.configuration.settings import Settings
 from algebra_jax.errors import ConfigError, require
 from algebra_jax.models import Model, Parameters, build_model, initial_parameters
@@ -52,7 +52,14 @@ def load_model(name: str | os.PathLike[str]) -> TrainedModel:
     settings = read_settings(directory)
     model = build_model(settings.model, settings.task)
     if (directory / WEIGHTS).exists():
-        return TrainedModel(directory, settings, model, _read_weights(directory / WEIGHTS))
+        params = _read_weights(directory / WEIGHTS)
+        # Tracing the model is slow, and tests have checked the shipped ones.
+        if directory.parent != absolute(SHIPPED):
+            require(
+                jax.tree.map(np.shape, params) == jax.tree.map(np.shape, parameter_shapes(model)),
+                f"{directory / WEIGHTS} does not fit the model that {MANIFEST} describes",
+            )
+        return TrainedModel(directory, settings, model, params)
     # Orbax is slow to import, and the shipped models do without it.
     from algebra_jax.training.checkpoints import BEST, LATEST, Checkpoints
 

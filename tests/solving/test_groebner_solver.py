@@ -94,6 +94,16 @@ def test_the_shipped_model_gives_checked_bases():
         assert (result.status == "proved") == (result.polynomials == problem.basis)
 
 
+def test_a_system_with_no_variables_is_refused_by_the_model_alone(cli, tmp_path):
+    file = tmp_path / "systems.jsonl"
+    file.write_text('{"field": 7, "system": ["3"]}\n{"field": 7, "system": ["x - y", "y^2 - 2"]}')
+    outcome = cli("groebner", "--method=model", "--beam=8", "--json", "--file", file)
+    constant, other = outcome.records
+    assert (outcome.status, constant["status"]) == (2, "error")
+    assert "1 to 5 variables" in constant["message"]
+    assert other["status"] != "error"
+
+
 def test_a_candidate_on_a_proper_factor_of_h_is_never_proved(monkeypatch):
     task = solver.loading.task_of("groebner", GroebnerTask)
     factor = tuple(poly(text, "x y", 7) for text in ("x - 2", "y - 1"))

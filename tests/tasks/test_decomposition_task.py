@@ -121,6 +121,15 @@ def test_what_the_model_cannot_read_is_named(text, cause):
         DecompositionTask().encode_prompt(DecompositionTask().from_line(text))
 
 
+@pytest.mark.parametrize("encoding", ["terms", "paper"])
+def test_a_label_does_not_change_the_prompt(encoding):
+    task, question = replace(ROOMY, encoding=encoding), {"f": "y^9 + 2z^9", "max_inner": 3}
+    labelled = task.from_record(question | {"inner": ["y^3", "z^3", "x^3"]})
+    prompt, answer = task.encode(labelled)
+    assert np.array_equal(prompt, task.encode_prompt(task.from_record(question)))
+    assert task.check(labelled, task.decode(labelled, answer.tolist()))
+
+
 def test_a_wrong_label_in_a_file_is_refused():
     with pytest.raises(InputError, match="does not expand"):
         ROOMY.from_record({"f": "x^4", "outer": "b0^2", "inner": ["x^2 + 1"]})

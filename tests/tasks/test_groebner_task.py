@@ -145,3 +145,11 @@ def test_table_6_settings_change_the_samples():
         return statistics.mean(len(p.system[-1]) for p in samples(GroebnerTask(**fields), 200))
 
     assert mean_terms(degree_sampling="uniform") < mean_terms() < mean_terms(term_sampling="fixed")
+
+
+def test_a_token_line_reads_like_its_record():
+    task, question = GroebnerTask(max_degree=2), "<bos> C1 E1 E0 <sep> C1 E0 E3"
+    problem = task.from_line(f"{question} ? C2 E0 E3 <sep> C3 E1 E0")
+    assert problem == task.from_record({"system": ["x0", "x1^3"], "basis": ["x0", "x1^3"]})
+    with pytest.raises(UnrepresentableError, match="max_degree"):
+        task.encode(problem)

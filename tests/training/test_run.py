@@ -8,6 +8,7 @@ from etils import epath
 
 from algebra_jax import load_config, load_model, train
 from algebra_jax.configuration.loading import to_settings
+from algebra_jax.configuration.manifest import SHIPPED, shipped_names
 from algebra_jax.configuration.settings import TrainSettings
 from algebra_jax.errors import ConfigError, RunError
 from algebra_jax.training import workdir
@@ -172,6 +173,16 @@ def test_an_exported_model_is_the_run_in_half_precision(finished, tmp_path, cli)
     (tmp_path / "run.json").write_text(json.dumps(manifest | {"format_version": 99}))
     with pytest.raises(ConfigError, match="upgrade"):
         load_model(tmp_path)
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_weights_must_fit_their_manifest(name, tmp_path):
+    folder = shutil.copytree(SHIPPED / name, tmp_path / name)
+    assert load_model(folder).settings == load_model(name).settings
+    [other] = set(shipped_names()) - {name}
+    shutil.copy(SHIPPED / other / "weights.npz", folder)
+    with pytest.raises(ConfigError, match=r"weights\.npz does not fit"):
+        load_model(folder)
 
 
 def test_the_papers_schedule_warms_up_for_a_tenth_and_then_follows_a_cosine():

@@ -88,8 +88,9 @@ class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Compo
             ring = Ring(available)
         else:
             labelled = problem.label.inner if problem.label else ()
-            used = {index for p in (problem.f, *labelled) for index in p.support}
-            ring = Ring(tuple(names[index] for index in sorted(used)))
+            # f's own come first, so that a label cannot move them.
+            used = dict.fromkeys(index for p in (problem.f, *labelled) for index in p.support)
+            ring = Ring(tuple(names[index] for index in used))
         if len(ring.names) > len(available):
             raise UnrepresentableError(
                 f"f has {len(ring.names)} variables, and the model reads at most {len(available)}"

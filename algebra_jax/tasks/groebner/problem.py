@@ -68,8 +68,9 @@ def problem_from_record(record: Mapping[str, Any], order: int | None = None) -> 
 
     problem = read("system", variables)
     basis = read("basis", problem.ring.names).system if record.get("basis") else None
-    if basis is not None:
-        basis = tuple(
-            sorted((g.monic() for g in basis if g), key=Polynomial.leading_term, reverse=True)
-        )
-    return GroebnerProblem(problem.ring, problem.system, basis)
+    return GroebnerProblem(problem.ring, problem.system, basis and as_label(basis))
+
+
+def as_label(basis: Sequence[Polynomial]) -> Basis:
+    """Monic and in order, since answers are compared with it by equality."""
+    return tuple(sorted((g.monic() for g in basis if g), key=Polynomial.leading_term, reverse=True))

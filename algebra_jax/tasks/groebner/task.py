@@ -17,7 +17,7 @@ from algebra_jax.errors import InputError, UnrepresentableError, require
 from algebra_jax.tasks.base import PromptFormat, Task
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.groebner.generator import GroebnerGenerator, system_ring
-from algebra_jax.tasks.groebner.problem import GroebnerProblem, problem_from_record
+from algebra_jax.tasks.groebner.problem import GroebnerProblem, as_label, problem_from_record
 from algebra_jax.tasks.groebner.relative_terms import relative_features, relative_sizes
 from algebra_jax.tasks.groebner.spellings import (
     BEGIN,
@@ -31,6 +31,7 @@ from algebra_jax.tasks.vocabulary import Vocabulary
 
 MAX_MODEL_FIELD = 10_000  # a model has a token for each element
 MAX_PLACE = 31
+EXPONENT = re.compile("E[0-9]{1,3}")
 
 
 @dataclass(frozen=True)
@@ -122,8 +123,8 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         ring, system = problem.ring, [f for f in problem.system if f]
         if ring.field.order != self.field:
             raise UnrepresentableError(f"the model works over GF({self.field}), not {ring.field}")
-        if len(ring.names) > self.variables:
-            raise UnrepresentableError(f"the model reads at most {self.variables} variables")
+        if not 1 <= len(ring.names) <= self.variables:
+            raise UnrepresentableError(f"the model reads 1 to {self.variables} variables")
         if not 1 <= len(system) <= self._max_equations:
             raise UnrepresentableError(
                 f"the model reads 1 to {self._max_equations} nonzero equations"
@@ -223,9 +224,9 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
 
     def from_line(self, text: str) -> GroebnerProblem:
         question, _, answer = (part.split() for part in text.partition("?"))
-        if question[:1] != [BEGIN] or not all(
-            word in self.vocabulary for word in question + answer
-        ):
+        # A degree above the model's is no misspelling: encoding drops and counts such a system.
+        known = (word in self.vocabulary or EXPONENT.fullmatch(word) for word in question + answer)
+        if question[:1] != [BEGIN] or not all(known):
             raise InputError("expected a JSON object, or this task's tokens: <bos> C1 E2 E0 + ...")
         first_term = re.split(r"\+|<sep>", " ".join(question[1:]))[0]
         ring, read = (
@@ -233,7 +234,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
             TokenSpelling(self.variables).read,
         )
         return GroebnerProblem(
-            ring, read(question[1:], ring), read(answer, ring) if answer else None
+            ring, read(question[1:], ring), as_label(read(answer, ring)) if answer else None
         )
 
     def answer_record(self, answer: Basis) -> list[str]:

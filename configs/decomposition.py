@@ -2,7 +2,7 @@
 
     algebra-jax train --config decomposition --workdir runs/decomposition
 
-The paper's supervised model solves 22.3% at beam 30.
+The authors' supervised model solves 22.3% of their published problems at beam 30.
 """
 
 from ml_collections import ConfigDict

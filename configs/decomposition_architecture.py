@@ -3,6 +3,7 @@
     algebra-jax sweep --config decomposition_architecture --workdir runs/architecture
 
 In the paper larger models win only with 2M examples, and 4, 8 and 16 heads give 32%, 28% and 25%.
+It names no beam width for those, and we take them to be at 30.
 """
 
 from ml_collections import ConfigDict

@@ -3,7 +3,7 @@
     algebra-jax sweep --config decomposition_variables --workdir runs/variables
 
 At beam 30 the authors' models fall from 68.7% to 9.0% as inner polynomials are added, and rise from
-16.0% to 26.0% as variables are.
+16.0% to 26.0% as variables are. These figures are from their published records.
 """
 
 from ml_collections import ConfigDict

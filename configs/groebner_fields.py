@@ -2,7 +2,7 @@
 
     algebra-jax sweep --config groebner_fields --workdir runs/fields
 
-The paper reaches about 40% at the density 0.2 and 27% at 1, in under an epoch.
+The paper reaches about 40% at the density 0.2 and 27% to 28% at 1, in under an epoch.
 """
 
 from ml_collections import ConfigDict

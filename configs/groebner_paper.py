@@ -2,8 +2,8 @@
 
     algebra-jax train --config groebner_paper:n=6,density=0.33 --workdir runs/groebner_paper
 
-The other Gröbner experiments start from this. The batch is Table 12's 2 a device, on 8 devices,
-and bfloat16 stands in for its float16.
+The other Gröbner experiments start from this. We read Table 12's batch of 2 as that of each
+of 8 devices, and bfloat16 stands in for its float16.
 """
 
 from typing import Literal
@@ -42,5 +42,5 @@ def get_config(
         epochs=15, batch_size=16, learning_rate=1e-5, warmup=1000, schedule="constant"
     )
     config.eval.update(beam=1, grammar=False, every=10_000)
-    config.eval.within_limits = True  # The paper caps the terms in its test sets too.
+    config.eval.within_limits = True  # Section 4.2 caps the terms "in the datasets".
     return config

@@ -2,8 +2,8 @@
 
     algebra-jax sweep --config groebner_random_matrix --workdir runs/random_matrix
 
-The paper reaches 43% to 52% at the density 0.2, and 23% to 34% at 1. It trains for 24 hours and
-keeps every sample, even one whose ideal is not the basis's; one epoch is our choice.
+The paper reaches 43% to 52% at the density 0.2, and 23% to 34% at 1. It trains for 24 hours, and
+mentions no filter, so we keep a sample whose ideal is not the basis's. One epoch is our choice.
 """
 
 from ml_collections import ConfigDict

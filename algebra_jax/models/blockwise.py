@@ -86,7 +86,8 @@ def _backward(saved: tuple, gradient: Heads) -> tuple[Heads, KeysValues, None]:
         return totals[0] + of_scores @ source.keys, KeysValues(*stored)
 
     zeros = jax.tree.map(jnp.zeros_like, (queries, blocks))
-    return *jax.lax.fori_loop(0, _blocks_in_use(real), read, zeros), None
+    of_queries, of_blocks = jax.lax.fori_loop(0, _blocks_in_use(real), read, zeros)
+    return of_queries, of_blocks, None
 
 
 _attend.defvjp(_forward, _backward)

@@ -10,12 +10,12 @@ from .decoding.loop import beam_search as beam_search
 from .errors import AlgebraError as AlgebraError
 from .errors import InputError as InputError
 from .experiments.report import report as report
-from .inference.evaluation import evaluate as evaluate
+from .inference.evaluate import evaluate as evaluate
 from .inference.trained import load_model as load_model
 from .models.base import Model as Model
+from .models.cost import attention_cost as attention_cost
 from .models.embeddings import TreePositions as TreePositions
 from .models.hierarchical import HierarchicalAttention as HierarchicalAttention
-from .models.hierarchical import attention_cost as attention_cost
 from .solving.decomposition import decompose as decompose
 from .solving.groebner import groebner as groebner
 from .solving.simplification import simplify as simplify

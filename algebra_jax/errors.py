@@ -2,8 +2,10 @@
 
 import contextlib
 import difflib
+import logging
 import traceback
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 
 class AlgebraError(Exception):
@@ -56,6 +58,11 @@ def require_at_least(least: float, section: str, settings: object, names: str) -
         require(getattr(settings, name) >= least, f"{section}.{name} must be {least} or more")
 
 
+@cache
+def warn_once(cause: str) -> None:
+    logging.getLogger(__name__).warning("Warning: %s.", cause)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest match, or else all the choices."""
     choices = sorted(known)
@@ -73,5 +80,6 @@ def running_user_code(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
-        where = f" (line {frame.lineno} of {frame.filename})" * (not isinstance(error, SyntaxError))
+        is_placed = isinstance(error, SyntaxError)  # Its own message names the line.
+        where = "" if is_placed else f" (line {frame.lineno} of {frame.filename})"
         raise ConfigError(f"{name} failed: {type(error).__name__}: {error}{where}") from error

@@ -1,6 +1,7 @@
 """Files on disks and in buckets. A reader sees the old contents or the new, never a part."""
 
 import contextlib
+import hashlib
 import json
 import os
 import sys
@@ -71,6 +72,11 @@ def forget_listings(path: epath.Path) -> None:
     """gcsfs keeps a listing for ever, and so would never show what another host has written."""
     if not is_local(path):
         backend.fsspec_backend.fs(path).invalidate_cache()  # epath's own instance
+
+
+def file_digest(path: epath.Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
 
 def write_json(path: epath.Path, value: Any) -> None:

@@ -20,7 +20,11 @@ from algebra_jax.solving.loading import shipped_model
 from algebra_jax.tasks.base import Task
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.vocabulary import END, PAD, START, join_words
-from algebra_jax.training.bgrpo import update as trainer
+from algebra_jax.training.bgrpo.batching import Batcher
+from algebra_jax.training.bgrpo.policy import Policy
+from algebra_jax.training.bgrpo.step import update
+from algebra_jax.training.optimizer import first_moments
+from algebra_jax.training.rewards import Group
 from benchmarks.measure import Arguments, Row, once, require_close, timed
 from benchmarks.paper_model import forward_work, paper_model, problems
 
@@ -31,7 +35,7 @@ def _spell(task: Task, answer: Composition) -> list[int]:
     return [*task.vocabulary.ids(words[: task.max_answer_length - 1]), END]
 
 
-def _groups(task: Task, chosen: list[Any], width: int) -> list[trainer.Judged]:
+def _groups(task: Task, chosen: list[Any], width: int) -> list[Group]:
     """The shipped model's beams in the paper's tokens. An untrained one's would share too much."""
     shipped = load_model(shipped_model("decomposition"))
     theirs, groups = shipped.settings.task, []
@@ -39,8 +43,9 @@ def _groups(task: Task, chosen: list[Any], width: int) -> list[trainer.Judged]:
     for problem, beam in zip(chosen, beams, strict=True):
         answers = [theirs.decode(problem, tokens) for tokens in beam.tokens.tolist()]
         spelt = [_spell(task, answer) for answer in answers if answer]
-        rewards = np.exp(-np.arange(1, len(spelt) + 1) / 20) * (np.arange(len(spelt)) % 3 == 0)
-        groups.append(trainer.Judged(task.encode_prompt(problem), spelt, rewards))
+        ranks = np.arange(1, len(spelt) + 1)
+        group = Group(problem, spelt, ranks % 3 == 1, ranks, prompt=task.encode_prompt(problem))
+        groups.append(group._replace(tokens=spelt, rewards=group.correct * np.exp(-ranks / 20)))
     return groups
 
 
@@ -78,16 +83,18 @@ def _gradient(
 def bgrpo(arguments: Arguments) -> Iterator[Row]:
     count, width = (1, 3) if arguments.smoke else (8, 32)
     settings, model, params = paper_model(arguments)
-    task, chosen = settings.task, replace(settings.bgrpo, group=width, inner_steps=1)
+    task, chosen = (
+        settings.task,
+        replace(settings.bgrpo, problems=count, group=width, inner_steps=1),
+    )
     groups = _groups(task, problems(arguments, task, count), width)
-    grammar, state = Grammar.unconstrained(task.vocabulary), trainer.first_state(chosen, params)
-    rows = -(-len(groups) // jax.local_device_count())
-
-    tree = (max(len(group.prompt) for group in groups),)
+    policy = Policy(model, Grammar.unconstrained(task.vocabulary), temperature=1.0)
+    state = {"params": params, "reference": params, "optimizer": first_moments(chosen, params)}
+    batcher = Batcher(policy, chosen)
 
     def with_trees() -> Any:
-        rollouts = trainer.pack_rollouts(task, groups, (rows, width, tree), grammar=grammar)
-        return trainer.update(model, chosen, grammar, state, rollouts)[1]["gradient_norm"]
+        batches = batcher.batches(groups, [g.rewards - g.rewards.mean() for g in groups])
+        return update(policy, chosen, state, batches)[1]["gradient_norm"]
 
     @jax.jit
     def apply(gradients: list[Parameters]) -> Any:
@@ -99,7 +106,7 @@ def bgrpo(arguments: Arguments) -> Iterator[Row]:
     def with_whole_answers(repeat: bool) -> Any:
         """A problem at a time, padded to its own bucket."""
         gradients = []
-        for prompt, answers, rewards in groups:
+        for prompt, answers, rewards in ((g.prompt, g.tokens, g.rewards) for g in groups):
             length = buckets.coarse_size(max(map(len, answers)))
             arrays = (
                 buckets.pad_prompts(
@@ -107,7 +114,7 @@ def bgrpo(arguments: Arguments) -> Iterator[Row]:
                     buckets.coarse_shape([prompt.shape[:1]], task.prompt_format.max_shape),
                     1,
                 ),
-                np.array([a + [PAD] * (length - len(a)) for a in answers]),
+                np.array([[*a] + [PAD] * (length - len(a)) for a in answers]),
                 (rewards - rewards.mean()).astype(np.float32),
             )
             # Waiting here keeps the next compilation from hiding this step's time.
@@ -117,7 +124,7 @@ def bgrpo(arguments: Arguments) -> Iterator[Row]:
         return jax.block_until_ready(apply(gradients))[0]
 
     ours, work = timed(with_trees, 2), 0.0
-    for prompt, answers, _ in groups:
+    for prompt, answers in ((g.prompt, g.tokens) for g in groups):
         nodes = len({tuple(answer[:end]) for answer in answers for end in range(len(answer))})
         work += 4 * forward_work(settings.model, len(prompt), nodes, len(answers[0]) / 2)
     for name, repeat in (("bgrpo", True), ("bgrpo_tree_alone", False)):

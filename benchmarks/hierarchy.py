@@ -17,7 +17,7 @@ from algebra_jax.data import buckets
 from algebra_jax.data.buckets import Batch
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.models import Model, Parameters, build_model, initial_parameters
-from algebra_jax.models.hierarchical import attention_cost
+from algebra_jax.models.cost import attention_cost
 from algebra_jax.tasks.base import Example, Prompt, Task
 from algebra_jax.tasks.vocabulary import END, PAD, START
 from algebra_jax.training.supervised import answer_loss
@@ -124,7 +124,7 @@ def hat_scaling(arguments: Arguments) -> Iterator[Row]:
     limit = subject.task.prompt_format.max_shape
     for equations in (1, 2) if arguments.smoke else (2, 4, 8, limit[0]):
         tree = (1, equations, *limit[1:])
-        full = Prompt(np.full((*tree, 1), 5, np.int16), np.ones(tree, bool))
+        full = Prompt(np.full((*tree, 1), 5, np.int32), np.ones(tree, bool))
         s = subject._replace(
             example=subject.example._replace(prompt=full.features[0]),
             batch=subject.batch._replace(prompt=full),

@@ -12,7 +12,8 @@ from algebra_jax import load_config
 from algebra_jax.configuration.loading import to_settings
 from algebra_jax.configuration.settings import EvalSettings
 from algebra_jax.data.workers import Workers
-from algebra_jax.inference.evaluation import evaluate_set
+from algebra_jax.evaluation.judge import Judge
+from algebra_jax.inference.evaluate import evaluate_set
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.models import build_model, initial_parameters
 from algebra_jax.training.trainer import Run
@@ -45,7 +46,7 @@ def _train(arguments: Arguments, fields: dict[str, Any], interval: float, limit:
                 seconds, compiling = seconds + timing.seconds, compiling + timing.compile_seconds
                 step += 1
             predictor = Predictor(model, trainer.state["params"], task)
-            found = evaluate_set(task, predictor, chosen, EvalSettings(beam=beam))
+            found = evaluate_set(Judge(task), predictor, chosen, EvalSettings(beam=beam))
             accuracy = found["metrics"][f"beam@{beam}"]
     return Timing(accuracy, seconds, compiling)
 

@@ -12,12 +12,11 @@ import numpy as np
 import pytest
 from etils import epath
 
-from algebra_jax import load_config, load_model, train
+from algebra_jax import evaluate, load_config, load_model, train
 from algebra_jax.configuration.loading import to_settings
 from algebra_jax.data.held_out import held_out
 from algebra_jax.data.shards import open_shards
 from algebra_jax.data.workers import Workers
-from algebra_jax.inference.evaluation import evaluate_set
 from tests.support import ROOT, logged, parameters
 
 
@@ -35,7 +34,7 @@ def test_a_stored_run_computes_what_it_did_and_resumes(stored):
     trained = load_model(run)
     task, settings = trained.settings.task, trained.settings.eval
     problems = held_out(task, "validation", settings.validation_problems, Workers(), None)
-    found = evaluate_set(task, trained.predictor(), problems, settings)["metrics"]
+    found = evaluate(trained, problems)["metrics"]
     assert found["loss"] == pytest.approx(logged(run, "loss", "validation")[-1], rel=1e-4)
     assert train(load_config(str(run), **{"run.pause_at": 0}), run)["steps"] == 4
     assert logged(run, "step", "validation") == [2, 4]

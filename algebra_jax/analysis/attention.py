@@ -52,7 +52,7 @@ def _maps(trained: TrainedModel, problem: Any, shape: buckets.Shape | None = Non
     written = np.full(batch.answers.shape[1], "", object)
     written[: len(answer)] = [task.vocabulary.words[token] for token in (START, *answer[:-1])]
     settings = trained.settings.model
-    for (*path, kind), (weights, *_) in traverse_util.flatten_dict(
+    for (*path, kind, _), (weights, *_) in traverse_util.flatten_dict(
         _weights(trained.model, trained.params, batch)
     ).items():
         module, (direction, _, number) = "/".join(path), kind.partition("_")

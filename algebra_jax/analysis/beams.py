@@ -5,7 +5,8 @@ from typing import Any
 from algebra_jax.analysis import subjects
 from algebra_jax.analysis.display import Analysis, new_figure
 from algebra_jax.configuration.settings import EvalSettings
-from algebra_jax.inference.evaluation import evaluate_set
+from algebra_jax.evaluation.judge import Judge
+from algebra_jax.inference.evaluate import evaluate_set
 
 
 def beam(
@@ -15,7 +16,9 @@ def beam(
     trained, outcomes = subjects.model_of(model), list[dict[str, Any]]()
     task, chosen = trained.settings.task, subjects.problem_of(trained, problem)
     task.encode_prompt(chosen)  # raises, if the model cannot read it
-    evaluate_set(task, trained.predictor(), [chosen], EvalSettings(beam=width), outcomes.append)
+    evaluate_set(
+        Judge(task), trained.predictor(), [chosen], EvalSettings(beam=width), outcomes.append
+    )
     rows = [
         {
             "rank": rank,
@@ -49,7 +52,7 @@ def beam_width(model: subjects.ModelLike, count: int = 200, width: int = 30) -> 
     trained = subjects.model_of(model)
     problems = subjects.generated_problems(trained, count)
     summary = evaluate_set(
-        trained.settings.task,
+        Judge(trained.settings.task),
         trained.predictor(),
         problems,
         EvalSettings(beam=width, samples=width),

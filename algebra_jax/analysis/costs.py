@@ -1,7 +1,7 @@
 """One attention layer's cost against the size of a system (the Gröbner paper's section 3.3)."""
 
 from algebra_jax.analysis.display import Analysis, new_figure
-from algebra_jax.models.hierarchical import attention_cost
+from algebra_jax.models.cost import attention_cost
 
 
 def attention_costs(width: int = 256, terms: int = 100, variables: int = 13) -> Analysis:

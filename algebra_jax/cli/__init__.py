@@ -64,6 +64,7 @@ def _take_stderr() -> TextIO:
 
 def _set_up_process() -> None:
     process.keep_freed_memory()
+    process.claim_gpu_memory()
     process.cache_compilations()
     # Importing JAX and parsing long sums both make many objects, and few of them are garbage.
     gc.set_threshold(100_000)

@@ -12,6 +12,7 @@ from algebra_jax.data import problem_sets
 from algebra_jax.data.user_files import Annotated, annotated, read_annotated, task_lines
 from algebra_jax.data.workers import Workers
 from algebra_jax.errors import InputError, require
+from algebra_jax.evaluation.judge import Judge
 from algebra_jax.solving.options import Options
 from algebra_jax.storage import is_standard_output
 from algebra_jax.tasks.base import Task
@@ -65,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     Options(beam=arguments.beam or 1).check("auto")
     join_hosts(arguments)
     from algebra_jax.hardware import devices
-    from algebra_jax.inference.evaluation import evaluate_sets
+    from algebra_jax.inference.evaluate import evaluate_sets
     from algebra_jax.inference.trained import load_model
 
     trained, errors = load_model(arguments.model), list[InputError]()
@@ -104,9 +105,11 @@ def run(arguments: argparse.Namespace) -> None:
             )
             for name, part in sets.items()
         }
-    summaries = evaluate_sets(
-        task, trained.predictor(), sets, chosen, arguments.predictions, arguments.by
-    )
+    with Workers(settings.run.workers) as workers:  # They start only for costly checks.
+        judge, predictor = Judge(task, workers), trained.predictor()
+        summaries = evaluate_sets(
+            judge, predictor, sets, chosen, arguments.predictions, arguments.by
+        )
     # Standard output then holds the predictions and nothing else.
     stream = sys.stderr if is_standard_output(arguments.predictions) else None
     print_summaries(

@@ -53,15 +53,16 @@ def _summary_lines(dataset: str, summary: Mapping[str, Any]) -> Iterator[str]:
     if summary.get("unknown"):
         heading += f"; {summary['unknown']} are unknown, with no label to check an answer against"
     yield heading
+    for cause, count in summary.get("skipped_as", {}).items():
+        yield f"  {count} count as wrong, since {cause}"
     for name, value in summary["metrics"].items():
         kind, _, width = name.partition("@")
         wider = width.isdigit() and f"{kind}@{int(width) + 1}" in summary["metrics"]
         if wider and int(width) not in _SHOWN_WIDTHS:
             continue
         count = summary.get("counts", {}).get(name, summary["problems"])
-        note = (
-            "  (95% interval {:.1%} to {:.1%})".format(*intervals[name])
-            if name in intervals
-            else ""
-        )
+        note = ""
+        if name in intervals:
+            low, high = (format_metric(name, end, intervals) for end in intervals[name])
+            note = f"  (95% interval {low} to {high})"
         yield f"  {name:<18}{format_metric(name, value, intervals):>8} over {count}{note}"

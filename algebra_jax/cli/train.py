@@ -4,8 +4,9 @@ import sys
 
 from algebra_jax.cli.arguments import add_config, add_hosts, config_of, join_hosts
 from algebra_jax.cli.output import print_summaries
+from algebra_jax.cli.plans import add_target, describe, target_of
 from algebra_jax.configuration.loading import to_settings
-from algebra_jax.errors import require
+from algebra_jax.errors import ConfigError, require
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--workdir", help="a folder or a bucket path; the same command resumes in it"
     )
     parser.add_argument(
-        "--dry-run", action="store_true", help="print sizes and memory, and train nothing"
+        "--dry-run", action="store_true", help="print sizes, memory and work, and train nothing"
     )
+    add_target(parser)
     parser.add_argument(
         "--json", action="store_true", help="print the dry run or the results as JSON"
     )
@@ -24,16 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require(arguments.workdir or arguments.dry_run, "train needs --workdir")
-    settings = to_settings(config := config_of(arguments))
+    require(arguments.dry_run or not arguments.target, "--target needs --dry-run")
+    target, config = target_of(arguments), config_of(arguments)
+    settings = to_settings(config)
     join_hosts(arguments)
-    from algebra_jax.training.dry_run import describe, plan
+    from algebra_jax.training.plan import plan
     from algebra_jax.training.preparation import is_binding
     from algebra_jax.training.run import train
 
     if arguments.dry_run:
-        found = plan(settings, arguments.workdir)
+        found = plan(settings, arguments.workdir, target)
         print(json.dumps(found) if arguments.json else describe(found))
-        require(not (found.get("shortfall") and is_binding(settings)), found.get("shortfall", ""))
+        if found.get("shortfall") and is_binding(settings) and not target:
+            raise ConfigError(found["shortfall"])
     elif results := train(config, arguments.workdir):
         print_summaries(results["test"], arguments.json)
     else:

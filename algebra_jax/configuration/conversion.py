@@ -8,7 +8,6 @@ from typing import Any
 from algebra_jax.configuration import parts
 from algebra_jax.configuration.coercion import coerce_fields
 from algebra_jax.configuration.importing import import_object, import_path
-from algebra_jax.configuration.sections import CHOOSERS, inherited_fields
 from algebra_jax.configuration.settings import Datasets, Section, Settings
 from algebra_jax.errors import require
 from algebra_jax.tasks.base import Task
@@ -43,15 +42,10 @@ def task_from_dict(section: Mapping[str, Any]) -> Task:
     return kind(**coerce_fields(kind, fields, "task"))
 
 
-def settings_from_dict(config: Mapping[str, Any], stored: bool = False) -> Settings:
-    """A `stored` config is a finished choice: a field that its part ignores is only noted."""
+def settings_from_dict(config: Mapping[str, Any]) -> Settings:
     task = task_from_dict(config.get("task") or {})
     others = {name: value for name, value in config.items() if name != "task"}
-    values = coerce_fields(Settings, others, "")
-    for name in values.keys() & CHOOSERS:
-        inherited = frozenset(config[name]) if stored else inherited_fields(config[name])
-        values[name] = dataclasses.replace(values[name], inherited=inherited)
-    settings = Settings(task, **values)
+    settings = Settings(task, **coerce_fields(Settings, others, ""))
     parts.check_names(settings)
     for datasets in (settings.data.datasets, settings.eval.datasets):
         samplers(task, datasets)

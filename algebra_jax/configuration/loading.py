@@ -13,26 +13,40 @@ from ml_collections import ConfigDict
 
 from algebra_jax.configuration.coercion import coerce
 from algebra_jax.configuration.conversion import section_to_dict, settings_from_dict, task_class
+from algebra_jax.configuration.ignored import warn_of_ignored
 from algebra_jax.configuration.importing import import_file, import_path
 from algebra_jax.configuration.locations import find_model
 from algebra_jax.configuration.manifest import read_config
-from algebra_jax.configuration.sections import CHOOSERS, editable
 from algebra_jax.configuration.settings import Settings
 from algebra_jax.configuration.smoke import shrink
 from algebra_jax.errors import ConfigError, require, running_user_code, suggest
-from algebra_jax.tasks.base import Task
+from algebra_jax.tasks.base import Task, objective_of
 
 logger = logging.getLogger(__name__)
 _PACKAGE = Path(__file__).parents[1]
 # Installed, the configs are inside the package. In a checkout, they are beside it.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _TOP_FIELDS = ("seed", "trainer", "init_from")
-_CHOOSERS = {f"{section}.{name}" for section, names in CHOOSERS.items() for name in names}
-_ARCHITECTURE = "name encoder width heads encoder_layers decoder_layers mlp_ratio positions"
+_ARCHITECTURE = (
+    "name encoder width heads encoder_layers decoder_layers mlp_ratio positions relative_positions"
+)
+
+
+def _config_files() -> dict[str, Path]:
+    """A config's name is that of its file, in whichever folder it lies."""
+    return {path.stem: path for path in CONFIGS.rglob("[!_]*.py")}
 
 
 def config_names() -> list[str]:
-    return sorted(path.stem for path in CONFIGS.glob("[!_]*.py"))
+    return sorted(_config_files())
+
+
+def _editable(config: ConfigDict | Mapping[str, Any]) -> ConfigDict:
+    """A copy that takes any value. Types are checked later, so that 3 may stand for (3,)."""
+    copy = ConfigDict(type_safe=False)
+    for name, value in config.items():
+        copy[name] = _editable(value) if isinstance(value, ConfigDict | Mapping) else value
+    return copy
 
 
 def default_config(task: type[Task] | str) -> ConfigDict:
@@ -47,7 +61,9 @@ def default_config(task: type[Task] | str) -> ConfigDict:
         config[field.name] = (
             field.default if factory is dataclasses.MISSING else section_to_dict(factory())
         )
-    return editable(config)
+    if objective := objective_of(kind):
+        config["bgrpo"]["reward"] = objective
+    return _editable(config)
 
 
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:
@@ -61,9 +77,13 @@ def split_spec(spec: str) -> tuple[str, dict[str, str]]:
 
 
 def config_module(name: str) -> ModuleType:
-    if not name.endswith(".py") and name not in config_names():
-        raise ConfigError(f"there is no config named {name}: {suggest(name, config_names())}")
-    module = import_file(Path(name) if name.endswith(".py") else CONFIGS / f"{name}.py")
+    files, path = _config_files(), Path(name)
+    if not name.endswith(".py"):
+        require(name in files, f"there is no config named {name}: {suggest(name, files)}")
+        path = files[name]
+    elif path.parent.name == "configs" and path.stem in files and not path.exists():
+        path = files[path.stem]  # Commands that name configs/NAME.py find it in its folder.
+    module = import_file(path)
     require(hasattr(module, "get_config"), f"{name} defines no get_config()")
     return module
 
@@ -83,7 +103,7 @@ def _call(name: str, arguments: Mapping[str, Any]) -> ConfigDict:
     with running_user_code(f"the config {name}"):
         config = get_config(**typed)
     require(isinstance(config, ConfigDict), f"get_config() in {name} must return a ConfigDict")
-    return editable(config)
+    return _editable(config)
 
 
 def load_config(spec: str, **changes: Any) -> ConfigDict:
@@ -98,7 +118,7 @@ def load_config(spec: str, **changes: Any) -> ConfigDict:
     smoke = coerce(arguments.pop("smoke", False), bool, "the argument smoke")
     if name not in config_names() and (location := find_model(name)):
         require(not arguments, f"{name} is a trained run, and takes no arguments")
-        config = editable(read_config(location.directory), stored=True)
+        config = _editable(read_config(location.directory))
     else:
         config = _call(name, arguments)
     if smoke:
@@ -108,8 +128,10 @@ def load_config(spec: str, **changes: Any) -> ConfigDict:
 
 def override(config: ConfigDict, fields: Mapping[str, Any]) -> ConfigDict:
     """Sets fields by dotted name. `to_settings` finds any that are misspelt."""
-    fields = {**_shipped_architecture(config, fields), **fields}
-    for name, value in sorted(fields.items(), key=lambda field: field[0] not in _CHOOSERS):
+    implied = _shipped_architecture(config, fields)
+    if "train.steps" in fields and config.get("train", {}).get("epochs"):
+        implied["train.epochs"] = 0.0  # The epochs would otherwise take the place of the steps.
+    for name, value in {**implied, **fields}.items():
         *sections, last = name.split(".")
         node = config
         for section in sections:
@@ -118,6 +140,7 @@ def override(config: ConfigDict, fields: Mapping[str, Any]) -> ConfigDict:
             node = node[section]
         require(not isinstance(node.get(last), ConfigDict), f"{name} is a section: set its fields")
         node[last] = value
+    warn_of_ignored(config, fields)
     return config
 
 
@@ -129,11 +152,12 @@ def _shipped_architecture(config: ConfigDict, fields: Mapping[str, Any]) -> dict
     stored, ours = read_config(parent.directory), config.to_dict()
     theirs = {
         f"model.{name}": stored["model"][name]
-        for name in (*_ARCHITECTURE.split(), "relative_positions")
+        for name in _ARCHITECTURE.split()
         if name in stored["model"] and stored["model"][name] != ours.get("model", {}).get(name)
     }
-    if stored["task"].get("relative_terms") and ours["task"].get("relative_terms") is False:
-        theirs["task.relative_terms"] = True
+    for name in task_class(stored["task"]["name"]).input_switches:
+        if stored["task"].get(name) and ours["task"].get(name) is False:
+            theirs[f"task.{name}"] = True
     if taken := [f"{name}={value}" for name, value in theirs.items() if name not in fields]:
         logger.info("From the shipped model %s: %s.", fields["init_from"], ", ".join(taken))
     return theirs

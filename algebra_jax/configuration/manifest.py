@@ -11,18 +11,15 @@ from etils import epath
 
 from algebra_jax import __version__
 from algebra_jax.configuration import own_code
-from algebra_jax.configuration.conversion import differences, settings_from_dict, settings_to_dict
+from algebra_jax.configuration.conversion import settings_from_dict, settings_to_dict
 from algebra_jax.configuration.locations import MANIFEST
 from algebra_jax.configuration.settings import Settings
 from algebra_jax.errors import require
 from algebra_jax.storage import read_versioned, write_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESULTS = "results.json"  # written last, so it marks a finished run
 _PACKAGE = Path(__file__).parents[1]
-# These change how a run is computed, and not what it computes.
-_FREE_FIELDS = ("run.", "model.remat", "model.fused_attention")
-_LENGTHS = ("train.steps", "train.epochs", "bgrpo.steps")
 _LIBRARIES = (
     "jax",
     "jaxlib",
@@ -40,11 +37,13 @@ def versions() -> dict[str, str]:
     return {"algebra-jax": __version__, "python": platform.python_version(), **libraries}
 
 
-def write_manifest(directory: epath.Path, settings: Settings) -> None:
+def write_manifest(directory: epath.Path, settings: Settings, inputs: dict[str, str]) -> None:
+    """`inputs` holds the digests of the run's files and of its starting weights."""
     manifest = {
         "format_version": FORMAT_VERSION,
         "config": own_code.keep_copies(settings_to_dict(settings), directory),
         "vocabulary": settings.task.vocabulary.words,
+        "inputs": inputs,
         "commit": _commit(),
         "versions": versions(),
     }
@@ -52,7 +51,11 @@ def write_manifest(directory: epath.Path, settings: Settings) -> None:
 
 
 def read_manifest(directory: epath.Path) -> dict[str, Any]:
-    return read_versioned(directory / MANIFEST, FORMAT_VERSION, ("config", "vocabulary"))
+    manifest = read_versioned(directory / MANIFEST, FORMAT_VERSION, ("config", "vocabulary"))
+    model = manifest["config"].get("model", {})
+    if manifest["format_version"] < 3 and model.get("dtype") == "bfloat16":
+        model["dtype"] = "bfloat16_operands"  # Such a model keeps its activations in float32.
+    return manifest
 
 
 def read_config(directory: epath.Path) -> dict[str, Any]:
@@ -61,36 +64,12 @@ def read_config(directory: epath.Path) -> dict[str, Any]:
 
 def read_settings(directory: epath.Path) -> Settings:
     manifest = read_manifest(directory)
-    settings = settings_from_dict(read_config(directory), stored=True)
+    settings = settings_from_dict(read_config(directory))
     require(
         list(settings.task.vocabulary.words) == manifest["vocabulary"],
         f"the task's vocabulary has changed since {directory} was trained",
     )
     return settings
-
-
-def check_same_config(directory: epath.Path, settings: Settings) -> bool:
-    """Raises unless the run can go on under these settings. Returns whether they lengthen it."""
-    stored, given = (
-        own_code.without_folders(settings_to_dict(s)) for s in (read_settings(directory), settings)
-    )
-    changed, longer = [], False
-    for name, old, new in differences(stored, given):
-        if name in _LENGTHS and 0 < old < new:
-            longer = True
-        elif not name.startswith(_FREE_FIELDS) and not (name == "init_from" and _moved(old, new)):
-            changed.append(f"{name} was {old!r} and is now {new!r}")
-    require(
-        not changed,
-        f"{directory} holds a run with another config ({'; '.join(changed[:3])}): "
-        "choose a new work directory, and set init_from to go on from this one",
-    )
-    return longer
-
-
-def _moved(old: str, new: str) -> bool:
-    """Whether two paths may be one run, before and after its folder was moved."""
-    return bool(old and new) and Path(old).name == Path(new).name
 
 
 def _commit() -> str | None:

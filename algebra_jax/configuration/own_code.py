@@ -26,6 +26,8 @@ PART_FIELDS = (
     "task.name",
     "model.name",
     "model.encoder",
+    "model.pooling",
+    "model.top_down",
     "train.optimizer",
     "bgrpo.optimizer",
     "bgrpo.reward",

@@ -7,18 +7,15 @@ field of that name in the part's section of the config.
 import contextlib
 import dataclasses
 import inspect
-import logging
 import typing
 from collections.abc import Callable, Collection, Mapping
-from functools import cache
 from typing import Any
 
 from algebra_jax.configuration.coercion import coerce
 from algebra_jax.configuration.importing import import_object
 from algebra_jax.configuration.settings import Section, Settings
-from algebra_jax.errors import ConfigError, require, suggest
+from algebra_jax.errors import ConfigError, require, suggest, warn_once
 
-logger = logging.getLogger(__name__)
 BUILT_IN = {
     "model": {
         "decoder_only": "algebra_jax.models.transformers:DecoderOnly",
@@ -30,6 +27,16 @@ BUILT_IN = {
         "flat": "algebra_jax.models.encoders:FlatEncoder",
         "hierarchical": "algebra_jax.models.encoders:HierarchicalEncoder",
         "hi_transformer": "algebra_jax.models.encoders:HiTransformer",
+    },
+    "pooling": {
+        "mean": "algebra_jax.models.tree_parts:mean_of",
+        "max": "algebra_jax.models.tree_parts:max_of",
+        "first": "algebra_jax.models.tree_parts:first_of",
+    },
+    "top_down": {
+        "attention": "algebra_jax.models.tree_parts:by_attention",
+        "addition": "algebra_jax.models.tree_parts:by_addition",
+        "none": "algebra_jax.models.tree_parts:nothing",
     },
     "optimizer": {
         "adam": "algebra_jax.training.optimizer:adam",
@@ -44,6 +51,8 @@ BUILT_IN = {
     "reward": {
         "rank_aware": "algebra_jax.training.rewards:rank_aware",
         "binary": "algebra_jax.training.rewards:binary",
+        "quality": "algebra_jax.training.rewards:quality",
+        "cost": "algebra_jax.training.rewards:cost",
     },
 }
 
@@ -52,7 +61,7 @@ def locate(kind: str, name: str, field: str = "") -> str:
     """The part's import path. Nothing is imported."""
     known = BUILT_IN[kind]
     require(
-        name in known or ":" in name,
+        isinstance(name, str) and (name in known or ":" in name),
         f"{field or kind} must be one of {', '.join(known)}, or FILE.py:NAME, not {name!r}",
     )
     return known.get(name, name)
@@ -63,6 +72,8 @@ def check_names(settings: Settings) -> None:
     locate("trainer", settings.trainer)
     locate("reward", settings.bgrpo.reward, "bgrpo.reward")
     model = settings.model
+    locate("pooling", model.pooling, "model.pooling")
+    locate("top_down", model.top_down, "model.top_down")
     chosen = {
         "model": {"name": ("model", model.name), "encoder": ("encoder", model.encoder or "flat")},
         "train": {"optimizer": ("optimizer", settings.train.optimizer)},
@@ -73,7 +84,7 @@ def check_names(settings: Settings) -> None:
         for field, (kind, name) in fields.items():
             locate(kind, name, f"{section}.{field}")
         if not any(":" in name for _, name in fields.values()):
-            Offer(section, getattr(settings, section)).refuse_unknown()
+            Fields(section, getattr(settings, section)).refuse_unknown()
 
 
 def find(kind: str, name: str, base: type | None = None) -> Any:
@@ -94,72 +105,60 @@ def keywords(part: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     }
 
 
-class Offer:
-    """A section's fields. It remembers which of them the parts have taken."""
+class Fields:
+    """Hands the fields of one section to its parts, and remembers which of them were read."""
 
     def __init__(self, section: str, settings: Section) -> None:
         self.section, self.settings, self.values = section, settings, settings.to_dict()
-        self.taken: set[str] = set()
+        self._read: set[str] = set()
 
-    def take(self, name: str) -> Any:
-        self.taken.add(name)
-        return self.values[name]
+    def mark_read(self, *names: str) -> None:
+        self._read.update(names)
 
     def build(self, part: Callable[..., Any], *arguments: Any, **given: Any) -> Any:
-        return part(*arguments, **self.keywords_for(part, len(arguments), given), **given)
+        """Calls the part with these arguments, and fills its other keywords from the section.
 
-    def keywords_for(
-        self, part: Callable[..., Any], positional: int = 0, given: Collection[str] = ()
-    ) -> dict[str, Any]:
+        A built-in model or encoder instead takes the whole section as `settings`, and lists what it
+        uses in `fields_read`.
+        """
+        if hasattr(part, "fields_read"):
+            self.mark_read(*part.fields_read)
+            given = {"settings": self.settings, **given}
         hints: Mapping[str, Any] = {}
         with contextlib.suppress(NameError):  # Flax annotates `parent` with names that it hides.
             hints = typing.get_type_hints(part)
-        chosen, extra = {}, dict(self.settings.extra)
-        for name, parameter in list(keywords(part).items())[positional:]:
+        chosen = {}
+        for name, parameter in list(keywords(part).items())[len(arguments) :]:
             if name in given:
                 continue
-            if name in extra:
+            self.mark_read(name)
+            if name in dict(self.settings.extra):  # Only the part knows this field's type.
                 kind = hints.get(name, parameter.annotation)
                 kind = type(parameter.default) if kind is parameter.empty else kind
-                chosen[name] = _hashable(coerce(self.take(name), kind, f"{self.section}.{name}"))
+                chosen[name] = _hashable(coerce(self.values[name], kind, f"{self.section}.{name}"))
             elif name in self.values:
-                chosen[name] = self.take(name)
+                chosen[name] = self.values[name]
             else:
                 require(
                     parameter.default is not parameter.empty,
                     f"{part.__name__} needs the field {self.section}.{name}",
                 )
-                self.taken.add(name)
-        return chosen
+        return part(*arguments, **chosen, **given)
 
     def refuse_unknown(self) -> None:
-        for name in dict(self.settings.extra).keys() - self.taken:
-            known = (f"{self.section}.{other}" for other in {*self.values, *self.taken} - {name})
+        """A field that is neither built in nor declared by a part is most likely misspelt."""
+        for name in dict(self.settings.extra).keys() - self._read:
+            known = (f"{self.section}.{other}" for other in {*self.values, *self._read} - {name})
             field = f"{self.section}.{name}"
             raise ConfigError(f"the config has no field {field}: {suggest(field, known)}")
 
-    def refuse_the_rest(
-        self, part: str, unread: Collection[str] = (), among: Collection[str] | None = None
-    ) -> None:
-        """A field that was set for this part must be one that it reads.
-
-        One that is left from another part, or that a stored run holds, is only noted.
-        """
-        self.refuse_unknown()
-        for field_ in dataclasses.fields(self.settings):
-            name = field_.name
-            ignored = name not in self.taken or name in unread
-            if not ignored or name not in self.values or (among is not None and name not in among):
-                continue
-            if self.values[name] != field_.default:
-                cause = f"{part} ignores {self.section}.{name}, which is {self.values[name]!r}"
-                require(name in self.settings.inherited, f"{cause}: leave it at {field_.default!r}")
-                _note(cause)
-
-
-@cache
-def _note(cause: str) -> None:
-    logger.warning("Note: %s.", cause)
+    def warn_of_unread(self, part: str, among: Collection[str] | None = None) -> None:
+        """Names each built-in field that is not at its default, and that no part has read."""
+        for field in dataclasses.fields(self.settings):
+            value = self.values.get(field.name, field.default)
+            is_relevant = among is None or field.name in among
+            if is_relevant and field.name not in self._read and value != field.default:
+                warn_once(f"{part} ignores {self.section}.{field.name}, which is {value!r}")
 
 
 def _hashable(value: Any) -> Any:

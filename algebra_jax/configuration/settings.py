@@ -7,22 +7,21 @@ from typing import Any, Literal
 from algebra_jax.errors import require, require_at_least
 from algebra_jax.tasks.base import Task
 
-# Each dataset is a few task fields that change what is sampled. The encoding stays the task's own.
+# A dataset is the task with a few fields changed. Those change which problems are drawn, and not
+# how the model reads them.
 Datasets = tuple[dict[str, Any], ...]
 Schedule = Literal["cosine", "linear", "constant", "trapezoid", "inverse_sqrt"]
 
 
 @dataclass(frozen=True)
 class Section:
-    """A section that names a part. It holds the part's own fields too.
+    """A section of a config that names a part, such as a model or an optimiser.
 
     Attributes:
-        extra: The fields that only a user's part knows.
-        inherited: The fields that were set before the part was chosen, or by a stored run.
+        extra: The names and values of the fields that only a user's own part declares.
     """
 
     extra: tuple[tuple[str, Any], ...] = field(default=(), kw_only=True)
-    inherited: frozenset[str] = field(default=frozenset(), kw_only=True, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         declared = {f.name: getattr(self, f.name) for f in fields(self) if not f.kw_only}
@@ -31,7 +30,7 @@ class Section:
 
 @dataclass(frozen=True)
 class ModelSettings(Section):
-    """The fields on offer to every model and encoder. Each takes those that it declares."""
+    """Every built-in field of a model or an encoder. These are the only defaults that they have."""
 
     name: str = "encoder_decoder"
     width: int = 128
@@ -41,11 +40,11 @@ class ModelSettings(Section):
     mlp_ratio: int = 4
     dropout: float = 0.0
     positions: Literal["sum", "concat", "none"] = "sum"
-    pooling: Literal["mean", "first"] = "mean"
-    top_down: Literal["attention", "addition"] = "attention"
+    pooling: str = "mean"
+    top_down: str = "attention"
     level_widths: tuple[int, ...] = ()
     memory: Literal["leaves", "pooled"] = "leaves"
-    dtype: Literal["float32", "bfloat16"] = "float32"
+    dtype: Literal["float32", "bfloat16", "bfloat16_operands"] = "float32"
     remat: bool = False
     fused_attention: bool = False
     encoder: str = ""
@@ -196,6 +195,7 @@ class RunSettings:
     wandb_project: str = ""
     device_memory: float = 0.0
     search_rows: int = 0
+    profile: bool = False
 
     def __post_init__(self) -> None:
         require_at_least(1, "run", self, "log_every checkpoint_every")
@@ -236,6 +236,11 @@ class Settings:
             self.data.file or self.data.size or not self.train.epochs,
             "train.epochs needs a fixed dataset: set data.size or data.file",
         )
+        if self.trainer == "bgrpo" and self.bgrpo.reward in ("quality", "cost"):
+            require(
+                self.task.objective == self.bgrpo.reward,
+                f"bgrpo.reward is {self.bgrpo.reward}, and the task has no method of that name",
+            )
         for name in self.eval.baselines:
             require(
                 name in self.task.baselines(), f"eval.baselines: the task has no baseline {name}"

@@ -5,7 +5,6 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from algebra_jax.configuration.conversion import task_class
-from algebra_jax.configuration.sections import inherited_fields, set_inherited
 
 _CAPS = {
     "model": {"width": 16, "heads": 1, "encoder_layers": 1, "decoder_layers": 1},
@@ -38,15 +37,11 @@ def shrink(config: ConfigDict) -> None:
 
     for section, caps in {**_CAPS, "task": task_caps}.items():
         if section in config:
-            inherited, before = inherited_fields(config[section]), config[section].to_dict()
-            after = capped(before, caps)
-            config[section].update(after)
-            # A part need not read a field that was set only to make the run small.
-            set_inherited(config[section], inherited | {k for k in after if after[k] != before[k]})
+            config[section].update(capped(config[section].to_dict(), caps))
     for section in ("data", "eval"):
         if datasets := config.get(section, {}).get("datasets"):
             ends = [capped(dataset, task_caps) for dataset in (datasets[0], datasets[-1])]
-            config[section].datasets = tuple(ends[: 1 + (ends[0] != ends[1])])
+            config[section].datasets = tuple(ends[:1] if ends[0] == ends[1] else ends)
     if config.get("model", {}).get("level_widths"):
         config.model.level_widths = (16,) * len(config.model.level_widths)
     config.update({"run": {"workers": 0}})

@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 from algebra_jax.data import packing
 from algebra_jax.tasks.base import Example, Prompt, Task
-from algebra_jax.tasks.trees import EMPTY, Features, stack_padded
+from algebra_jax.tasks.trees import EMPTY, INDEX, Features, stack_padded
 from algebra_jax.tasks.vocabulary import PAD
 
 Shape = tuple[int, ...]  # the axes of the prompt's tree, then the length of the answer
@@ -47,9 +47,9 @@ def empty_batch(task: Task, shape: Shape, rows: int, packed: bool = False) -> Ba
     tree, features = (rows, *shape[:-1]), len(task.prompt_format.feature_sizes)
     places = np.broadcast_to(np.int32(0), (*tree[:3], 2)) if packed else None
     prompt = Prompt(
-        np.broadcast_to(np.int16(0), (*tree, features)), np.broadcast_to(False, tree), places
+        np.broadcast_to(INDEX(0), (*tree, features)), np.broadcast_to(False, tree), places
     )
-    return Batch(prompt, np.broadcast_to(np.int16(0), (rows, shape[-1])))
+    return Batch(prompt, np.broadcast_to(INDEX(0), (rows, shape[-1])))
 
 
 def plan_buckets(pilot: Sequence[Shape], count: int, limit: Shape) -> list[Shape]:
@@ -90,7 +90,7 @@ def pad_prompts(
     """Rows beyond the prompts are empty."""
     if packed:
         return packing.pack_prompts(prompts, tree, rows)
-    empty = np.zeros((0,) * prompts[0].ndim, np.int16)
+    empty = np.zeros((0,) * prompts[0].ndim, INDEX)
     features = stack_padded(
         [*prompts, *[empty] * (rows - len(prompts))], (*tree, prompts[0].shape[-1])
     )

@@ -66,10 +66,18 @@ def held_out(
     workers: Workers,
     reader: Task | None = None,
     hosts: Hosts = ALONE,
+    keep_in: epath.Path | None = None,
 ) -> list[Any]:
-    """`count` distinct problems, or fewer if there seem to be no more, within `reader`'s limits."""
-    path, began = _cache_path(sampler, split, reader), time.monotonic()
-    states, problems, start = _read_states(path), dict[str, Any](), 0
+    """`count` distinct problems, or fewer if there seem to be no more.
+
+    Args:
+        reader: If given, every problem is within this task's limits.
+        keep_in: A work directory. Slow finds are kept there too, as a machine's cache may be lost.
+    """
+    folders = [cache_folder(), keep_in] if keep_in else [cache_folder()]
+    paths, began = _cache_paths(folders, sampler, split, reader), time.monotonic()
+    states = max(map(_read_states, paths), key=len, default={})
+    problems, start = dict[str, Any](), 0
     known = len(states)
 
     def draw_all(indices: range) -> list[tuple[Any, Start]]:
@@ -93,21 +101,24 @@ def held_out(
             problems.setdefault(sampler.content(problem), problem)
             states[index] = state
         start = indices.stop
-    if path and len(states) > known and time.monotonic() - began > SLOW_SECONDS:
-        with contextlib.suppress(OSError), replacing(path, "wb") as file:
-            np.save(file, np.array([states[index] for index in range(len(states))], np.uint32))
+    if len(states) > known and time.monotonic() - began > SLOW_SECONDS:
+        for path in paths:
+            with contextlib.suppress(OSError), replacing(path, "wb") as file:
+                np.save(file, np.array([states[index] for index in range(len(states))], np.uint32))
     return list(problems.values())[:count]
 
 
-def _cache_path(sampler: Task, split: Split, reader: Task | None) -> epath.Path | None:
+def _cache_paths(
+    folders: Sequence[epath.Path], sampler: Task, split: Split, reader: Task | None
+) -> list[epath.Path]:
     """Only for the built-in tasks: a user's own may change under the same name."""
     if not type(sampler).__module__.startswith("algebra_jax."):
-        return None
+        return []
     key = hashlib.sha256(repr((__version__, sampler, split, reader)).encode()).hexdigest()[:32]
-    return cache_folder() / "held_out" / f"{key}.npy"
+    return [folder / "held_out" / f"{key}.npy" for folder in folders]
 
 
-def _read_states(path: epath.Path | None) -> dict[int, Sequence[int]]:
+def _read_states(path: epath.Path) -> dict[int, Sequence[int]]:
     with contextlib.suppress(OSError, ValueError, EOFError):
-        return dict(enumerate(np.load(io.BytesIO(path.read_bytes())).tolist() if path else ()))
+        return dict(enumerate(np.load(io.BytesIO(path.read_bytes())).tolist()))
     return {}

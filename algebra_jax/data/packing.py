@@ -10,14 +10,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from algebra_jax.tasks.base import Prompt
-from algebra_jax.tasks.trees import EMPTY, Features
+from algebra_jax.tasks.trees import EMPTY, INDEX, Features
 
 # The longest equation of a generated system is about twice the mean, and so fills one such row.
 ROWS_PER_CHILD = 0.4
 
 
 def rows_for(children: int) -> int:
-    return math.ceil(ROWS_PER_CHILD * children)
+    """No more rows than the children fill, so that packing never enlarges the largest tree much."""
+    if not children:
+        return 0
+    children_per_row = math.ceil(children / math.ceil(ROWS_PER_CHILD * children))
+    return math.ceil(children / children_per_row)
 
 
 def _lengths(prompt: Features) -> list[int]:
@@ -40,14 +44,14 @@ def packed_tree(prompt: Features, rows: int) -> tuple[int, ...]:
 
 
 def largest_packed_tree(limit: Sequence[int], rows: int) -> tuple[int, ...]:
-    """No row starts its last child later than the mean of the rows before that child."""
+    """Each child goes to the emptiest row, so no row is longer than an even share of full ones."""
     children, length, *deeper = limit
-    return (rows, (children - 1) * length // rows + length, *deeper)
+    return (rows, math.ceil(children / rows) * length, *deeper)
 
 
 def pack_prompts(prompts: Sequence[Features], tree: Sequence[int], count: int) -> Prompt:
     """`count` rows of a batch. Those beyond the prompts are empty."""
-    features = np.full((count, *tree, prompts[0].shape[-1]), EMPTY, np.int16)
+    features = np.full((count, *tree, prompts[0].shape[-1]), EMPTY, INDEX)
     places = np.zeros((count, *tree[:2], 2), np.int32)
     for index, prompt in enumerate(prompts):
         lengths, deeper = _lengths(prompt), tuple(map(slice, prompt.shape[2:]))

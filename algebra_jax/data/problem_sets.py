@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-import numpy as np
 from etils import epath
 
 from algebra_jax.configuration.conversion import samplers
@@ -20,6 +19,7 @@ from algebra_jax.data.user_files import Annotated
 from algebra_jax.data.workers import Workers
 from algebra_jax.errors import InputError, require
 from algebra_jax.tasks.base import Task
+from algebra_jax.tasks.trees import INDEX
 
 logger = logging.getLogger(__name__)
 CONVERTED = "data"
@@ -37,6 +37,10 @@ def check_files(settings: Settings) -> None:
         stdin = field == "data.file" and file == "-"
         require(
             not file or stdin or epath.Path(file).exists(), f"{field}: there is nothing at {file}"
+        )
+        require(
+            not (file and epath.Path(file).is_dir()) or (epath.Path(file) / shards.INDEX).exists(),
+            f"{field}: {file} is a folder with no {shards.INDEX}, so it holds no complete shards",
         )
         if file and field != "data.file":
             require(list(user_files.read_file(settings.task, file)), f"{file} has no problems")
@@ -75,11 +79,13 @@ def held_out_sets(
     count: int,
     workers: Workers,
     hosts: Hosts = ALONE,
+    keep: bool = False,
 ) -> dict[str, list[Any]]:
     """Problems by dataset: `count` for each in the test split, and `count` in all otherwise.
 
     A file that is named for the split gives all of its problems. Otherwise `data.file` gives those
     that their own content puts in the split, if it has any. Test problems keep their records.
+    With `keep`, problems that were slow to draw are remembered in the work directory.
     """
     datasets = (split == "test" and settings.eval.datasets) or settings.data.datasets
     named = {"test": settings.eval.file, "validation": settings.eval.validation_file}
@@ -95,7 +101,8 @@ def held_out_sets(
         return {"all": own if split == "test" else [item.problem for item in own]}
     if settings.data.file and not datasets:
         logger.info("No file has %s problems, so they are generated.", split)
-    return generated_sets(settings, samplers(settings.task, datasets), split, count, workers, hosts)
+    drawing, keep_in = samplers(settings.task, datasets), directory if keep else None
+    return generated_sets(settings, drawing, split, count, workers, hosts, keep_in)
 
 
 def generated_sets(
@@ -105,11 +112,12 @@ def generated_sets(
     count: int,
     workers: Workers,
     hosts: Hosts = ALONE,
+    keep_in: epath.Path | None = None,
 ) -> dict[str, list[Any]]:
     each = count if split == "test" else -(-count // len(drawing))
     reader = settings.task if settings.eval.within_limits or split == "pool" else None
     return {
-        name: held_out(sampler, split, each, workers, reader, hosts)
+        name: held_out(sampler, split, each, workers, reader, hosts, keep_in)
         for name, sampler in drawing.items()
     }
 
@@ -124,8 +132,8 @@ def warn_if_trained_on(
     asked = Counter[bytes]()
     for item in items:
         with contextlib.suppress(InputError):
-            asked[settings.task.encode_prompt(item.problem).astype(np.int16).tobytes()] += 1
-    trained = (prompt.astype(np.int16).tobytes() for prompt in shards.all_prompts(folder))
+            asked[settings.task.encode_prompt(item.problem).astype(INDEX).tobytes()] += 1
+    trained = (prompt.astype(INDEX).tobytes() for prompt in shards.all_prompts(folder))
     if seen := sum(asked.pop(prompt, 0) for prompt in trained):
         logger.warning(
             "Warning: %d of the %d problems in %s were trained on: they are in %s too.",

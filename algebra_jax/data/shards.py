@@ -5,6 +5,7 @@ end, with their shapes. For a curriculum, the folder holds such a folder for eac
 """
 
 import bisect
+import hashlib
 import io
 import zipfile
 import zlib
@@ -21,7 +22,7 @@ from algebra_jax.configuration.conversion import differences, task_to_dict
 from algebra_jax.configuration.own_code import without_folders
 from algebra_jax.data.sources import Source, permutation
 from algebra_jax.errors import ConfigError, require
-from algebra_jax.storage import read_versioned, replacing, write_json
+from algebra_jax.storage import file_digest, read_versioned, replacing, write_json
 from algebra_jax.tasks.base import Example, Task
 
 FORMAT_VERSION = 2
@@ -67,8 +68,25 @@ def write_shards(directory: epath.Path, task: Task, examples: Iterable[Example])
 def write_index(
     directory: epath.Path, task: Task, counts: Sequence[int], datasets: Sequence[str] = ()
 ) -> None:
+    sha256 = _digest_of_files(directory, len(counts), bool(datasets))
     index = {"format_version": FORMAT_VERSION, "task": task_to_dict(task), "counts": counts}
-    write_json(directory / INDEX, index | {"datasets": datasets})
+    write_json(directory / INDEX, index | {"datasets": datasets, "sha256": sha256})
+
+
+def digest(directory: epath.Path) -> str:
+    """Of the examples in a folder. The index holds it, unless an older release wrote that."""
+    index = _read_index(directory)
+    if "sha256" in index:
+        return index["sha256"]
+    return _digest_of_files(directory, len(index["counts"]), bool(index["datasets"]))
+
+
+def _digest_of_files(directory: epath.Path, count: int, by_dataset: bool) -> str:
+    if by_dataset:
+        parts = (digest(dataset_folder(directory, number)) for number in range(count))
+    else:
+        parts = (file_digest(_shard_path(directory, number)) for number in range(count))
+    return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
 def dataset_folder(directory: epath.Path, number: int) -> epath.Path:

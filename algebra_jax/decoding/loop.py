@@ -5,16 +5,30 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from algebra_jax.errors import require
+from algebra_jax.tasks.vocabulary import PAD
 
 
 class Beams(NamedTuple):
-    """Best first. A beam that holds no answer has the score -inf."""
+    """What a search returns: the answers' tokens, and their summed log probabilities.
+
+    A beam that holds no answer is *dead*, and has the score -inf.
+    """
 
     tokens: Int[Any, "*batch beams length"]
     scores: Float[Any, "*batch beams"]
+
+    def answers(self) -> list[list[int]]:
+        """For one problem of a built-in search: its live beams, without their padding."""
+        return [row[row != PAD].tolist() for row in self.tokens[np.isfinite(self.scores)]]
+
+    def likeliest_first(self) -> "Beams":
+        """For one problem's samples, which come in the order in which they were drawn."""
+        order = np.argsort(-self.scores, kind="stable")
+        return Beams(self.tokens[order], self.scores[order])
 
 
 class Progress(NamedTuple):
@@ -60,6 +74,7 @@ def run_search(
 
     def extend(now: Progress) -> Progress:
         policy, state = advance(now)
+        policy = jnp.where(jnp.isnan(policy), -jnp.inf, policy)  # One NaN would outrank them all.
         only_padding = jnp.where(jnp.arange(policy.shape[-1]) == pad, 0, -jnp.inf)
         policy = jnp.where(now.finished[..., None], only_padding, policy)
         parents, chosen = choose(now.scores, policy, now.position)
@@ -95,7 +110,8 @@ def beam_search(
 
     Args:
         step: `(state, tokens [batch, beams], position) -> (logits [batch, beams, vocabulary],
-            state)`. A logit of -inf forbids its token.
+            state)`. A logit of -inf forbids its token. A logit of NaN or +inf leaves its beam with
+            no distribution, and that beam dies.
         state: Any tree of arrays that start with [batch, beams]. Each follows its beam.
         length: The most tokens in an answer. One that has not ended by then is returned as it is.
         start, end: The token that `step` gets first, and the one that ends an answer.
@@ -104,7 +120,10 @@ def beam_search(
     Returns:
         `tokens` [batch, beams, length], without `start`, and `scores` [batch, beams].
     """
-    require(min(batch, beams, length) >= 1, "batch, beams and length must be 1 or more")
+    require(
+        all(isinstance(n, int | np.integer) and n >= 1 for n in (batch, beams, length)),
+        "batch, beams and length must be whole numbers, 1 or more, and static under jit",
+    )
     for leaf in jax.tree.leaves(state):
         require(
             jnp.shape(leaf)[:2] == (batch, beams),
@@ -114,10 +133,14 @@ def beam_search(
 
     def advance(now: Progress) -> tuple[Array, Any]:
         logits, state = step(now.state, now.last, now.position)
+        require(
+            jnp.ndim(logits) == 3 and jnp.shape(logits)[:2] == (batch, beams),
+            f"step must return logits [{batch}, {beams}, vocabulary], not {jnp.shape(logits)}",
+        )
+        _require_same_shapes(now.state, state)
         size = logits.shape[-1]
         require(0 <= end < size and 0 <= pad < size, f"end and pad must be tokens below {size}")
-        policy = jax.nn.log_softmax(logits.astype(jnp.float32))
-        return jnp.where(jnp.isneginf(logits), -jnp.inf, policy), state  # even if all are
+        return jax.nn.log_softmax(jnp.asarray(logits, jnp.float32)), state
 
     def follow(state: Any, parents: Array, _: Array) -> Any:
         return jax.tree.map(lambda x: x[jnp.arange(batch)[:, None], parents], state)
@@ -133,4 +156,12 @@ def beam_search(
         start=start,
         ends=(end,),
         pad=pad,
+    )
+
+
+def _require_same_shapes(given: Any, returned: Any) -> None:
+    before, after = (jax.tree.map(jnp.shape, state) for state in (given, returned))
+    require(
+        jax.tree.leaves(before) == jax.tree.leaves(after),
+        f"step must return a state of the shapes that it gets, {before}, not {after}",
     )

@@ -21,5 +21,6 @@ def log_policy(
 ) -> Float[Array, "*beams vocabulary"]:
     """Log probabilities, renormalised over the allowed tokens, and -inf for the others."""
     # The inner mask is finite, so that a state with no way on gives no NaN, nor does its gradient.
-    normalised = jax.nn.log_softmax(jnp.where(allowed, logits / temperature, -1e30))
+    scaled = logits.astype(jnp.float32) / temperature
+    normalised = jax.nn.log_softmax(jnp.where(allowed, scaled, -1e30))
     return jnp.where(allowed, normalised, -jnp.inf)

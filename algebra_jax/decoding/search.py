@@ -5,28 +5,22 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Key
+from jaxtyping import Array, Bool, Int, Key
 
-from algebra_jax.decoding.loop import Choose, Progress, choose_best, first_beam_alone, run_search
+from algebra_jax.decoding.loop import (
+    Beams,
+    Choose,
+    Progress,
+    choose_best,
+    first_beam_alone,
+    run_search,
+)
 from algebra_jax.decoding.policy import allowed_tokens, log_policy
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.vocabulary import END, PAD, START
 
-# (cache, last tokens, position, a free slot of the cache for each, the slots that each beam sees)
-# -> logits, cache. The cache has length × beams slots for each problem.
+# `Model.step`, with its memory bound: (cache, tokens, position, slots, visible) -> logits, cache
 Step = Callable[[Any, Array, Array, Array, Array], tuple[Array, Any]]
-
-
-class Decoded(NamedTuple):
-    """Answers, best first, padded after their end. A beam that holds none has the score -inf."""
-
-    tokens: Int[Any, "*batch beams length"]
-    scores: Float[Any, "*batch beams"]
-
-    def answers(self) -> list[list[int]]:
-        """One problem's live beams, without their padding."""
-        return [row[row != PAD].tolist() for row in self.tokens[np.isfinite(self.scores)]]
 
 
 class _State(NamedTuple):
@@ -39,38 +33,45 @@ def beam_search(
     step: Step,
     cache: Any,
     grammar: Grammar,
-    shape: tuple[int, int, int],
+    *,
+    batch: int,
+    beams: int,
+    length: int,
     temperature: float | Array = 1.0,
     stop_token: int | Array = END,
-) -> Decoded:
-    """The best answers by summed log probability. `shape` is (batch, beams, most tokens).
+) -> Beams:
+    """The best answers of at most `length` tokens, by summed log probability, best first.
 
     One beam is greedy decoding. An answer ends at END, or earlier at `stop_token`.
     """
-    scores = first_beam_alone(*shape[:2])
-    return _decode(step, cache, grammar, shape, scores, choose_best, temperature, stop_token)
+    scores = first_beam_alone(batch, beams)
+    return _decode(step, cache, grammar, scores, choose_best, length, temperature, stop_token)
 
 
 def sample(
     step: Step,
     cache: Any,
     grammar: Grammar,
-    shape: tuple[int, int, int],
     keys: Key[Array, " batch"],
+    *,
+    count: int,
+    length: int,
     temperature: float | Array = 1.0,
-) -> Decoded:
-    """Independent answers, in the order drawn. Each problem has its own key."""
-    batch, beams, _ = shape
+) -> Beams:
+    """`count` independent answers to each problem, which has a random key of its own."""
+    scores = jnp.zeros((len(keys), count))
 
     def draw(_: Array, log_probabilities: Array, position: Array) -> tuple[Array, Array]:
         now = jax.vmap(jax.random.fold_in, (0, None))(keys, position)
         tokens = jax.vmap(jax.random.categorical)(now, log_probabilities)
-        return jnp.broadcast_to(jnp.arange(beams), (batch, beams)), tokens
+        return jnp.broadcast_to(jnp.arange(count), scores.shape), tokens
 
-    return _decode(step, cache, grammar, shape, jnp.zeros((batch, beams)), draw, temperature, END)
+    return _decode(step, cache, grammar, scores, draw, length, temperature, END)
 
 
 def _first_free(taken: Bool[Array, "batch slots"], count: int) -> Int[Array, "batch count"]:
+    if count == 1:
+        return taken.argmin(-1, keepdims=True)
     return jax.lax.top_k((~taken).astype(jnp.float32), count)[1]  # Ties go to the lowest index.
 
 
@@ -78,13 +79,13 @@ def _decode(
     step: Step,
     cache: Any,
     grammar: Grammar,
-    shape: tuple[int, int, int],
     scores: Array,
     choose: Choose,
+    length: int,
     temperature: float | Array,
     stop_token: int | Array,
-) -> Decoded:
-    batch, beams, length = shape
+) -> Beams:
+    batch, beams = scores.shape
     transitions, problems = jnp.asarray(grammar.transitions), jnp.arange(batch)[:, None]
 
     def advance(now: Progress) -> tuple[Array, _State]:
@@ -101,7 +102,9 @@ def _decode(
         states = transitions[state.grammar_states[problems, parents], chosen]
         return _State(state.visible[problems, parents], states, state.cache)
 
-    unseen = jnp.zeros((batch, beams, length * beams), bool)
-    state = _State(unseen, jnp.zeros((batch, beams), jnp.int32), cache)
-    tokens: dict[str, Any] = {"start": START, "ends": (END, stop_token), "pad": PAD}
-    return Decoded(*run_search(advance, follow, choose, state, scores, length=length, **tokens))
+    nothing_visible = jnp.zeros((batch, beams, length * beams), bool)
+    state = _State(nothing_visible, jnp.zeros((batch, beams), jnp.int32), cache)
+    ends = (END, stop_token)
+    return run_search(
+        advance, follow, choose, state, scores, length=length, start=START, ends=ends, pad=PAD
+    )

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any
 
-# One problem's record: "problem", "predictions", "rank", "solved" and "sums" by metric, "skipped".
+# What evaluation found for one problem. By the name of each metric, "solved" holds a verdict,
+# "grades" a quality or a cost, and "sums" a total and its weight. The other keys go into the
+# predictions: "problem", "predictions", "rank", "baselines", "skipped" and "unknown".
 Outcome = dict[str, Any]
 Summary = dict[str, Any]
 Z_95 = 1.959964
@@ -19,9 +21,19 @@ def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
     return max(centre - spread, 0) / total, min((centre + spread) / total, 1)
 
 
+def mean_interval(count: int, total: float, squares: float) -> tuple[float, float]:
+    """The 95% normal interval for a mean, from the sum of its values and of their squares."""
+    mean = total / count
+    variance = max(squares - count * mean**2, 0) / max(count - 1, 1)
+    spread = Z_95 * math.sqrt(variance / count)
+    return mean - spread, mean + spread
+
+
 def is_share(name: str, with_intervals: Collection[str] = ()) -> bool:
     """A task's own metrics may be anything, so they are plain numbers."""
     kind, at, _ = name.partition("@")
+    if kind.rpartition("_")[2] in ("quality", "cost"):
+        return False
     return name in with_intervals or kind + at in _SHARES
 
 
@@ -31,16 +43,23 @@ def format_metric(name: str, value: float, with_intervals: Collection[str] = ())
 
 class Tally:
     def __init__(self) -> None:
-        self.problems = self.skipped = self.unknown = 0
+        self.problems = self.unknown = 0
+        self.skipped = Counter[str]()
         self.counts, self.solved = Counter[str](), Counter[str]()
         self.totals, self.weights = defaultdict[str, float](float), defaultdict[str, float](float)
+        self.squares = defaultdict[str, float](float)  # of the grades
 
     def add(self, outcome: Outcome) -> None:
         self.problems += 1
-        self.skipped += "skipped" in outcome
+        if "skipped" in outcome:
+            self.skipped[outcome["skipped"].partition(": ")[0]] += 1  # Details follow a colon.
         self.unknown += "unknown" in outcome
-        self.counts.update([*outcome["solved"], *outcome["sums"]])
+        self.counts.update([*outcome["solved"], *outcome["grades"], *outcome["sums"]])
         self.solved.update({name: int(right) for name, right in outcome["solved"].items()})
+        for name, grade in outcome["grades"].items():
+            self.totals[name] += grade
+            self.weights[name] += 1
+            self.squares[name] += grade**2
         for name, (total, weight) in outcome["sums"].items():
             self.totals[name] += total
             self.weights[name] += weight
@@ -48,11 +67,15 @@ class Tally:
     def summary(self) -> Summary:
         shares = {name: right / self.counts[name] for name, right in self.solved.items()}
         means = {name: float(total / self.weights[name]) for name, total in self.totals.items()}
+        intervals = {name: wilson_interval(k, self.counts[name]) for name, k in self.solved.items()}
+        for name, squares in self.squares.items():
+            intervals[name] = mean_interval(self.counts[name], self.totals[name], squares)
         return {
             "problems": self.problems,
-            "skipped": self.skipped,
+            "skipped": self.skipped.total(),
+            "skipped_as": dict(self.skipped),
             "unknown": self.unknown,
             "metrics": shares | means,
             "counts": dict(self.counts),
-            "intervals": {n: wilson_interval(k, self.counts[n]) for n, k in self.solved.items()},
+            "intervals": intervals,
         }

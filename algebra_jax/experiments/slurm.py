@@ -18,7 +18,11 @@ def submit(
     sweep.write_index()
     body = Path(__file__).with_name("job.sh").read_text()
     script = f'#!/bin/bash\nset -- {shlex.join(command)} --index "$SLURM_ARRAY_TASK_ID"\n{body}'
-    memory = [] if any(option.startswith("--mem") for option in options) else ["--mem-per-cpu=4G"]
+    resources = []  # The defaults of launch/slurm.sh. Slurm's own are one core and little memory.
+    if not any(option.startswith(("--cpus-per", "-c")) for option in options):
+        resources.append("--cpus-per-task=8")
+    if not any(option.startswith("--mem") for option in options):
+        resources.append("--mem-per-cpu=4G")
     jobs: dict[str, str] = {}
     for stage in sweep.experiment.stages:
         left = [
@@ -33,7 +37,7 @@ def submit(
             "--requeue",
             "--open-mode=append",
             "--signal=B:USR1@180",
-            *memory,
+            *resources,
             f"--job-name={stage.name}",
             f"--array={','.join(left)}",
         ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
+from etils import epath
 from ml_collections import ConfigDict
 
 from algebra_jax.configuration.coercion import coerce
@@ -18,7 +19,8 @@ from algebra_jax.configuration.loading import (
     split_spec,
     to_settings,
 )
-from algebra_jax.configuration.manifest import RESULTS, check_same_config
+from algebra_jax.configuration.manifest import RESULTS
+from algebra_jax.configuration.settings import Settings
 from algebra_jax.errors import require
 from algebra_jax.storage import output_folder, read_versioned, write_json
 
@@ -28,11 +30,13 @@ INDEX = "sweep.json"
 
 
 @dataclass(frozen=True)
-class Run:
+class SweepRun:
+    """One run of a sweep. It starts from the weights of its `parent`, if it has one."""
+
     stage: str
     point: Point
     seed: int
-    parent: "Run | None" = None
+    parent: "SweepRun | None" = None
 
     @property
     def label(self) -> str:
@@ -49,8 +53,8 @@ def _leads_to(earlier: Point, point: Point) -> bool:
     return all(k == "stage" or (k in point and point[k] == v) for k, v in earlier.items())
 
 
-def expand(stages: Sequence[Stage]) -> list[Run]:
-    runs: list[Run] = []
+def expand(stages: Sequence[Stage]) -> list[SweepRun]:
+    runs: list[SweepRun] = []
     for stage in stages:
         for point in stage.points:
             parents = [r for r in runs if r.stage == stage.after and _leads_to(r.point, point)]
@@ -60,7 +64,7 @@ def expand(stages: Sequence[Stage]) -> list[Run]:
             )
             for seed in stage.seeds:
                 parent = min(parents, key=lambda run: run.seed != seed, default=None)
-                runs.append(Run(stage.name, point, seed, parent))
+                runs.append(SweepRun(stage.name, point, seed, parent))
     require(len({run.name for run in runs}) == len(runs), "the experiment lists a run twice")
     return runs
 
@@ -69,9 +73,10 @@ class Sweep:
     """An argument in `spec` fixes that axis of the grid. `:smoke` keeps one run of each stage."""
 
     def __init__(
-        self, spec: str, overrides: Mapping[str, Any], root: str | os.PathLike[str]
+        self, spec: str, overrides: Mapping[str, Any], root: str | os.PathLike[str] | None
     ) -> None:
-        self.overrides, self.root = overrides, output_folder(root)
+        self.overrides, self.root = overrides, output_folder(root or ".")
+        self._has_folder = root is not None  # A dry run needs none.
         self.config_name, arguments = split_spec(spec)
         self.experiment: Experiment = getattr(
             config_module(self.config_name), "EXPERIMENT", Experiment()
@@ -100,21 +105,23 @@ class Sweep:
         if self.smoke:
             chosen = list({run.stage: run for run in reversed(chosen)}.values())
         for run in chosen:
-            chosen += [run.parent] if run.parent and run.parent not in chosen else []
+            if run.parent and run.parent not in chosen:
+                chosen.append(run.parent)
         self.runs = [run for run in self.all_runs if run in chosen]
         self.lengthened: set[str] = set()
         for run in self.runs:  # Every mistake shows before the first run starts.
             settings = to_settings(self.config(run))
-            if self.is_finished(run) and check_same_config(self.root / run.name, settings):
+            if self.is_finished(run) and _is_longer(self.root / run.name, settings):
                 self.lengthened.add(run.name)
 
-    def config(self, run: Run) -> ConfigDict:
+    def config(self, run: SweepRun) -> ConfigDict:
         config = load_config(self.config_name, **self.arguments, **run.point)
         start = {"init_from": str(self.root / run.parent.name)} if run.parent else {}
         return override(config, {"seed": run.seed, **self.overrides, **start})
 
-    def is_finished(self, run: Run) -> bool:
-        return run.name not in self.lengthened and (self.root / run.name / RESULTS).exists()
+    def is_finished(self, run: SweepRun) -> bool:
+        is_open = not self._has_folder or run.name in self.lengthened
+        return not is_open and (self.root / run.name / RESULTS).exists()
 
     def write_index(self) -> None:
         """What `report` needs, so that it takes no config. Runs of earlier sweeps here are kept."""
@@ -135,11 +142,11 @@ class Sweep:
             {"format_version": FORMAT_VERSION, "config": self.config_name, "runs": runs, **how},
         )
 
-    def carry_out(self, runs: Sequence[Run]) -> None:
+    def carry_out(self, runs: Sequence[SweepRun]) -> None:
         from algebra_jax.hardware import devices
         from algebra_jax.training.run import train
 
-        def is_finished(run: Run) -> bool:
+        def is_finished(run: SweepRun) -> bool:
             return devices.on_leader(lambda: self.is_finished(run))  # All hosts must choose alike.
 
         devices.on_leader(self.write_index)
@@ -156,6 +163,16 @@ class Sweep:
                 logger.info("Running %s.", run.name)
                 train(self.config(run), self.root / run.name)
                 self.lengthened.discard(run.name)
+
+
+def _is_longer(directory: epath.Path, settings: Settings) -> bool:
+    """Raises unless the finished run in the folder is the one that the settings describe."""
+    from algebra_jax.runs import identity  # It imports JAX, which a sweep's first start can spare.
+
+    settings = identity.with_fitted_task(settings, directory)
+    comparison = identity.compare(directory, settings, identity.input_digests(settings))
+    comparison.require_same(directory)
+    return comparison.is_longer
 
 
 def _same(value: Any, text: str) -> bool:

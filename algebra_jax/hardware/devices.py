@@ -83,6 +83,52 @@ def shardings(tree: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf.sharding, tree)
 
 
+def on_each_device(function: Callable[..., Any], mesh: Mesh, shared: int) -> Callable[..., Any]:
+    """Each device calls `function` on its own rows, and the results are joined by rows.
+
+    The first `shared` arguments have no rows: every device gets them whole.
+    """
+    if mesh.size == 1:
+        return function
+
+    def mapped(*arguments: Any) -> Any:
+        rows = PartitionSpec(AXIS)
+        specs = tuple(PartitionSpec() if i < shared else rows for i in range(len(arguments)))
+        return jax.shard_map(function, mesh=mesh, in_specs=specs, out_specs=rows, check_vma=False)(
+            *arguments
+        )
+
+    return mapped
+
+
+def trace_as_pmap(
+    function: Callable[..., Any], mesh: Mesh, shared: Sequence[Any], own: Sequence[Any]
+) -> jax.stages.Traced:
+    """What `pmap` makes of `function(*shared, *own)`, for devices that need not be present.
+
+    `own` has the shapes of one device's arguments, of which the first is donated.
+    """
+
+    def on_one_device(shared: Any, first: Any, rest: Any) -> Any:
+        output = function(*shared, *jax.tree.map(lambda x: x[0], (first, *rest)))
+        return jax.tree.map(lambda x: x[None], output)
+
+    def stacked(x: Any) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((mesh.size, *x.shape), x.dtype, sharding=by_rows(mesh))
+
+    rows, (first, *rest) = PartitionSpec(AXIS), jax.tree.map(stacked, list(own))
+    mapped = jax.shard_map(
+        on_one_device,
+        mesh=mesh,
+        in_specs=(PartitionSpec(), rows, rows),
+        out_specs=rows,
+        check_vma=False,
+    )
+    return jax.jit(mapped, donate_argnums=1).trace(
+        with_sharding(shared, replicated(mesh)), first, rest
+    )
+
+
 def to_host(tree: Any) -> Any:
     """Whole NumPy arrays, on every host."""
 
@@ -104,6 +150,10 @@ def from_host(tree: Any, like: Any) -> Any:
 
 def largest_of_hosts(values: np.ndarray) -> np.ndarray:
     return values if jax.process_count() == 1 else multihost_utils.process_allgather(values).max(0)
+
+
+def smallest_of_hosts(values: np.ndarray) -> np.ndarray:
+    return -largest_of_hosts(-values)
 
 
 def gather_json(value: Any) -> list[Any]:

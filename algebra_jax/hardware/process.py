@@ -7,6 +7,8 @@ from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _CACHE = "JAX_COMPILATION_CACHE_DIR"
+# The share of a device's memory that a run may use, and that a plan counts on.
+USABLE_MEMORY = 0.9
 
 
 def keep_freed_memory() -> None:
@@ -22,16 +24,30 @@ def keep_freed_memory() -> None:
             mallopt(option, value)
 
 
+def claim_gpu_memory() -> None:
+    """JAX takes only 75% of a GPU by default. A variable of the user's own prevails."""
+    if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:  # JAX refuses to get both names.
+        os.environ.setdefault("XLA_CLIENT_MEM_FRACTION", str(USABLE_MEMORY))
+
+
 def cache_compilations() -> None:
     """Keeps compiled programs between runs, unless JAX's own variables say otherwise."""
     os.environ.setdefault(_CACHE, _own_cache())
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+    _keep_xla_out_of_buckets()
 
 
 def share_compilations(workdir: str) -> None:
     """Only the first host writes the cache, so the others must read it where they all can."""
     if os.environ.get(_CACHE) == _own_cache():
         os.environ[_CACHE] = f"{workdir.rstrip('/')}/compiled"
+        _keep_xla_out_of_buckets()
+
+
+def _keep_xla_out_of_buckets() -> None:
+    """JAX would put XLA's own caches in the same folder, and XLA cannot open a bucket."""
+    if "://" in os.environ[_CACHE]:
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES", "none")
 
 
 def _own_cache() -> str:

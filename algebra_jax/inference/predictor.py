@@ -3,23 +3,23 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import loky
 import numpy as np
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh
 from jaxtyping import Array
 
 from algebra_jax.configuration.settings import RunSettings, Settings
 from algebra_jax.data import buckets
 from algebra_jax.data.buckets import Batch, Shape
 from algebra_jax.decoding import search
-from algebra_jax.decoding.search import Decoded
+from algebra_jax.decoding.loop import Beams
 from algebra_jax.hardware import devices, memory
-from algebra_jax.hardware.sizes import sizes
+from algebra_jax.hardware.tuning import tuning
 from algebra_jax.models import Model, Parameters, parameter_shapes
 from algebra_jax.tasks.base import Example, Prompt, Task
 from algebra_jax.tasks.grammar import Grammar
@@ -27,7 +27,8 @@ from algebra_jax.tasks.trees import Features
 from algebra_jax.tasks.vocabulary import END
 
 MAX_STREAMS = 8
-CACHE_SHARE = 0.15  # of a device's memory: a search holds copies, and a trainer's state stays too
+# The most of a device's memory that a search's cache takes. A trainer's state needs room too.
+CACHE_SHARE = 0.15
 _AUTOMATIC = RunSettings()
 
 
@@ -39,19 +40,12 @@ class _Program(NamedTuple):
     leaves: int  # no prompt has more
     mesh: Mesh
 
-    def start(self, params: Parameters, prompt: Prompt) -> tuple[search.Step, Any, Any]:
+    def start(self, params: Parameters, prompt: Prompt) -> tuple[search.Step, Any]:
+        """Encodes the prompts. Returns the search's step function, and its empty cache."""
         apply: Any = partial(self.model.apply, {"params": params})
         memory = self.model.compacted(apply(prompt, method="encode"), self.leaves)
-        shape = (len(prompt.mask), self.beams, self.model.max_answer_length)
-        return partial(apply, memory, method="step"), self.model.empty_cache(*shape), shape
-
-    def on_each_device(self, function: Callable[..., Decoded], shared: Any, rows: Any) -> Decoded:
-        """Each device searches its own rows to their end, and so never waits for another."""
-        if self.mesh.size == 1:
-            return function(shared, rows)
-        by_rows = PartitionSpec(devices.AXIS)
-        specs: dict[str, Any] = {"in_specs": (PartitionSpec(), by_rows), "out_specs": by_rows}
-        return jax.shard_map(function, mesh=self.mesh, check_vma=False, **specs)(shared, rows)
+        cache = self.model.empty_cache(len(prompt.mask), self.beams, self.model.max_answer_length)
+        return partial(apply, memory, method="step"), cache
 
 
 @lru_cache(maxsize=64)
@@ -63,10 +57,13 @@ def _cache_bytes(model: Model, beams: int) -> int:
 
 
 def _most_leaves(mask: np.ndarray) -> int:
-    """In eighths of a large tree, much of which is padding that every step would read again."""
+    """A bound on the real leaves of any prompt in a batch, so that a search can drop the padding.
+
+    It is rounded up to an eighth of the tree, to compile few programs. A small tree stays whole.
+    """
     size, step = mask[0].size, -(-mask[0].size // 8)
     most = int(mask.reshape(len(mask), -1).sum(1).max())
-    return -(-most // step) * step if size >= sizes().many_keys else size
+    return -(-most // step) * step if size >= tuning().many_keys else size
 
 
 @partial(jax.jit, static_argnums=0)
@@ -77,13 +74,22 @@ def _beam_search(
     prompt: Prompt,
     temperature: Array,
     stop: Array,
-) -> Decoded:
-    def run(shared: Any, prompt: Prompt) -> Decoded:
+) -> Beams:
+    def run(shared: Any, prompt: Prompt) -> Beams:
         params, grammar, temperature, stop = shared
-        step, cache, shape = program.start(params, prompt)
-        return search.beam_search(step, cache, grammar, shape, temperature, stop)
+        return search.beam_search(
+            *program.start(params, prompt),
+            grammar,
+            batch=len(prompt.mask),
+            beams=program.beams,
+            length=program.model.max_answer_length,
+            temperature=temperature,
+            stop_token=stop,
+        )
 
-    return program.on_each_device(run, (params, grammar, temperature, stop), prompt)
+    # Each device searches its own rows to their end, and so never waits for another.
+    shared = (params, grammar, temperature, stop)
+    return devices.on_each_device(run, program.mesh, shared=1)(shared, prompt)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -94,13 +100,20 @@ def _sample(
     prompt: Prompt,
     temperature: Array,
     seeds: Array,
-) -> Decoded:
-    def run(shared: Any, rows: tuple[Prompt, Array]) -> Decoded:
-        (params, grammar, temperature), keys = shared, jax.vmap(jax.random.key)(rows[1])
-        step, cache, shape = program.start(params, rows[0])
-        return search.sample(step, cache, grammar, shape, keys, temperature)
+) -> Beams:
+    def run(shared: Any, prompt: Prompt, seeds: Array) -> Beams:
+        params, grammar, temperature = shared
+        return search.sample(
+            *program.start(params, prompt),
+            grammar,
+            jax.vmap(jax.random.key)(seeds),
+            count=program.beams,
+            length=program.model.max_answer_length,
+            temperature=temperature,
+        )
 
-    return program.on_each_device(run, (params, grammar, temperature), (prompt, seeds))
+    shared = (params, grammar, temperature)
+    return devices.on_each_device(run, program.mesh, shared=1)(shared, prompt, seeds)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -122,25 +135,32 @@ class Predictor:
     ) -> None:
         self.model, self.task, self.run = model, task, run
         self.mesh = devices.mesh_of(on or jax.local_devices())
-        # A step's products are too small for cores to share, so each core takes a batch. Programs
-        # that span devices must start in one order.
+        # The products in one token's step are too small for a CPU's cores to share, so each core
+        # searches a batch of its own. Programs that span devices must start in one order.
         one_cpu = jax.default_backend() == "cpu" and self.mesh.size == 1
         self._streams = min(loky.cpu_count(), MAX_STREAMS) if one_cpu else 1
         self.grammar = task.grammar if grammar else Grammar.unconstrained(task.vocabulary)
-        self.params, self._tables = (
-            None,
-            jax.device_put(self.grammar, devices.replicated(self.mesh)),
-        )
-        self.use(params)
+        self.params = None
+        if params is not None:
+            self.use(params)
 
     @staticmethod
-    def of(settings: Settings, model: Model, params: Parameters) -> "Predictor":
-        return Predictor(model, params, settings.task, settings.eval.grammar, settings.run)
+    def of(
+        settings: Settings, model: Model, params: Parameters, on: Sequence[Any] = ()
+    ) -> "Predictor":
+        return Predictor(model, params, settings.task, settings.eval.grammar, settings.run, on)
+
+    @cached_property
+    def _tables(self) -> Grammar:
+        return self._share(self.grammar)
+
+    def _share(self, tree: Any) -> Any:
+        return jax.device_put(tree, devices.replicated(self.mesh))
 
     def use(self, params: Parameters) -> None:
         spread = any(not getattr(x, "is_fully_addressable", True) for x in jax.tree.leaves(params))
         local = devices.to_host(params) if spread else params
-        self.params = jax.device_put(local, devices.replicated(self.mesh))
+        self.params = self._share(local)
 
     def largest_search(self, beams: int) -> jax.stages.Traced:
         """For prompts at the task's limits. It needs no parameters."""
@@ -151,7 +171,8 @@ class Predictor:
         prompt = devices.with_sharding(prompt, devices.by_rows(self.mesh))
         params = devices.placed(parameter_shapes(self.model), self.mesh)
         program = _Program(self.model, beams, math.prod(tree), self.mesh)
-        return _beam_search.trace(program, params, self._tables, prompt, 1.0, END)
+        tables = devices.with_sharding(self.grammar, devices.replicated(self.mesh))
+        return _beam_search.trace(program, params, tables, prompt, 1.0, END)
 
     def _rows_that_fit(self, leaves: int, beams: int) -> int:
         """On one device. A power of two, so that few programs are compiled."""
@@ -159,7 +180,7 @@ class Predictor:
             return self.run.search_rows
         room = int(CACHE_SHARE * memory.device_bytes(self.run.device_memory))
         by_memory = room // max(_cache_bytes(self.model, beams), 1)
-        most = min(sizes().search_beams // beams, sizes().search_leaves // leaves, by_memory)
+        most = min(tuning().search_beams // beams, tuning().search_leaves // leaves, by_memory)
         return 1 << max(most.bit_length() - 1, 0)
 
     def beam_search(
@@ -168,9 +189,11 @@ class Predictor:
         width: int,
         temperature: float = 1.0,
         stop_token: int = END,
-    ) -> list[Decoded]:
-        def run(program: _Program, prompt: Prompt, _: list[int]) -> Decoded:
-            return _beam_search(program, self.params, self._tables, prompt, temperature, stop_token)
+    ) -> list[Beams]:
+        options = self._share((np.float32(temperature), np.int32(stop_token)))
+
+        def run(program: _Program, prompt: Prompt, _: list[int]) -> Beams:
+            return _beam_search(program, self.params, self._tables, prompt, *options)
 
         return self._decode(prompts, width, run)
 
@@ -180,12 +203,13 @@ class Predictor:
         count: int,
         seeds: Sequence[int],
         temperature: float = 1.0,
-    ) -> list[Decoded]:
+    ) -> list[Beams]:
         """A prompt's samples depend on its own seed, and not on its neighbours."""
 
-        def run(program: _Program, prompt: Prompt, rows: list[int]) -> Decoded:
-            own_seeds = np.array([seeds[row] for row in rows], np.uint32)
-            return _sample(program, self.params, self._tables, prompt, temperature, own_seeds)
+        def run(program: _Program, prompt: Prompt, rows: list[int]) -> Beams:
+            own_seeds = self._put(np.array([seeds[row] for row in rows], np.uint32))
+            heat = self._share(np.float32(temperature))
+            return _sample(program, self.params, self._tables, prompt, heat, own_seeds)
 
         return self._decode(prompts, count, run)
 
@@ -206,16 +230,16 @@ class Predictor:
         return jax.device_put(tree, devices.by_rows(self.mesh))
 
     def _decode(
-        self, prompts: Sequence[Features], beams: int, run: Callable[..., Decoded]
-    ) -> list[Decoded]:
-        def decode(batch: tuple[list[int], Shape]) -> dict[int, Decoded]:
+        self, prompts: Sequence[Features], beams: int, run: Callable[..., Beams]
+    ) -> list[Beams]:
+        def decode(batch: tuple[list[int], Shape]) -> dict[int, Beams]:
             rows, tree = batch
             prompt = buckets.pad_prompts(
                 [prompts[row] for row in rows], tree, len(rows), packing > 0
             )
             program = _Program(self.model, beams, _most_leaves(prompt.mask), self.mesh)
             tokens, scores = jax.device_get(run(program, self._put(prompt), rows))
-            return {row: Decoded(tokens[i], scores[i]) for i, row in enumerate(rows)}
+            return {row: Beams(tokens[i], scores[i]) for i, row in enumerate(rows)}
 
         packing = buckets.rows_to_pack(prompts, self.model.reads_packed)
         shapes = [buckets.tree_of(prompt, packing) for prompt in prompts]

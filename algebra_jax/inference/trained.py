@@ -18,7 +18,8 @@ from algebra_jax.data import buckets
 from algebra_jax.data.user_files import problem_of, problems_of
 from algebra_jax.decoding.policy import allowed_tokens, log_policy
 from algebra_jax.errors import UnrepresentableError, require
-from algebra_jax.evaluation import judging
+from algebra_jax.evaluation.judge import Judge
+from algebra_jax.evaluation.outcomes import predictions
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.models import Model, Parameters, build_model
 from algebra_jax.runs.weights import read_parameters
@@ -37,23 +38,17 @@ class TrainedModel(NamedTuple):
     def predictor(self) -> Predictor:
         return Predictor.of(self.settings, self.model, self.params)
 
-    def with_features(self, sizes: tuple[int, ...]) -> Parameters:
-        """The parameters, with zero vectors for any prompt features that follow the model's own."""
-        own = self.model.prompt_format.feature_sizes
-        if "leaves" not in self.params or sizes[: len(own)] != own:
-            return self.params
-        table = np.pad(self.params["leaves"]["embedding"], [(0, sum(sizes[len(own) :])), (0, 0)])
-        return {**self.params, "leaves": {"embedding": table}}
-
     def predict(self, problems: Any, beam: int = 1) -> list[list[dict[str, Any]]]:
         """For each problem its beam, best first: `answer`, `score`, `correct` and `tokens`."""
         require(type(beam) is int and beam >= 1, "the beam must be 1 or more")
         task = self.settings.task
         read = [item.problem for item in problems_of(task, problems)]
         found = self.predictor().beam_search([*map(task.encode_prompt, read)], beam)
+        tokens = [beams.answers() for beams in found]
+        judged = Judge(task).beams(read, tokens)
         return [
-            judging.predictions(task, problem, (decoded.answers(), decoded.scores.tolist()))
-            for problem, decoded in zip(read, found, strict=True)
+            predictions(task, problem, tokens[i], found[i].scores.tolist(), judged[i])
+            for i, problem in enumerate(read)
         ]
 
     def score(self, problem: Any, answer: Any) -> float:
@@ -94,9 +89,9 @@ class TrainedModel(NamedTuple):
         batch = buckets.pad_examples([example], buckets.shape_of(example), 1)
         states, real = {}, batch.prompt.mask
         for (*path, method), outputs in _layer_outputs(self.model, self.params, batch).items():
-            x = np.asarray(jax.tree.leaves(outputs)[0])
+            x = np.asarray(jax.tree.leaves(outputs)[0], np.float32)
             rows = x[real] if x.shape[:-1] == real.shape else x.reshape(-1, x.shape[-1])
-            states["/".join(path + ["prompt"] * (method == "read_prompt"))] = rows
+            states["/".join([*path, "prompt"] if method == "read_prompt" else path)] = rows
         return states
 
     def _tokens(self, problem: Any, answer: Any) -> list[int]:
@@ -109,7 +104,7 @@ class TrainedModel(NamedTuple):
 
 def _layer_outputs(model: Model, params: Parameters, batch: buckets.Batch) -> dict[Any, Any]:
     def is_layer(module: Any, method: str) -> bool:
-        path = module.path[module.path[:1] == ("encoder",) :]
+        path = module.path[1:] if module.path[:1] == ("encoder",) else module.path
         plumbing = module.name in ("tokens", "drop")
         return len(path) == 1 and method in ("__call__", "read_prompt") and not plumbing
 

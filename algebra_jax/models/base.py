@@ -21,8 +21,13 @@ def shifted(answers: Int[Array, "*rows length"]) -> Int[Array, "*rows length"]:
 class Model(nn.Module):
     """Define `encode` and `decode`, and a model has training, BGRPO, search and evaluation.
 
-    A subclass's own fields are set from a config's `model` section, and these three from the task.
-    The search below decodes each prefix anew: override `empty_cache` and `step` to make it quick.
+    A subclass's own fields are set from a config's `model` section. A search calls `step`, which
+    by default decodes each beam from its start. Override it and `empty_cache` to make that quick.
+
+    Attributes:
+        prompt_format: The shape of the task's prompts, and the sizes of their features.
+        token_features: For each word of the task's vocabulary, the integers that describe it.
+        max_answer_length: The most tokens in an answer, its end included.
     """
 
     prompt_format: PromptFormat
@@ -38,11 +43,11 @@ class Model(nn.Module):
 
     @property
     def reads_packed(self) -> bool:
-        """Whether `encode` takes a prompt with `places`."""
+        """Whether `encode` takes packed prompts, which `data/packing.py` describes."""
         return False
 
     def encode(self, prompt: Prompt) -> Any:
-        """The memory: any tree of arrays whose first axis is the batch."""
+        """The memory, which `decode` gets: any pytree of arrays whose first axis is the batch."""
         raise NotImplementedError(f"{type(self).__name__} must define encode")
 
     def decode(
@@ -69,12 +74,18 @@ class Model(nn.Module):
 
     @nn.nowrap
     def compacted(self, memory: Any, leaves: int) -> Any:
-        """The memory as a search reads it at every step, given that no prompt has more leaves."""
+        """The memory for a search, which reads it at every token and so gains if it is small.
+
+        No prompt has more than `leaves` real leaves, so any padding beyond that can be dropped.
+        """
         return memory
 
     @nn.nowrap
     def empty_cache(self, batch: int, beams: int, length: int) -> Any:
-        """Each slot's token and its position."""
+        """What `step` remembers, with room for `length * beams` tokens of each problem.
+
+        Each token has a *slot*. By default a slot holds the token itself, and its position.
+        """
         return (jnp.zeros((batch, length * beams), jnp.int32),) * 2
 
     def step(
@@ -88,8 +99,10 @@ class Model(nn.Module):
     ) -> tuple[Float[Array, "batch beams vocabulary"], Any]:
         """The logits that follow one more token of each beam.
 
-        Each token is cached in its beam's entry of `slots`. `visible` marks that slot, and those of
-        the beam's earlier tokens.
+        Args:
+            tokens, position: Each beam's latest token, and how many came before it.
+            slots: For each beam, a free slot of the cache, in which to remember that token.
+            visible: For each beam, that slot and the slots of its earlier tokens.
         """
         problems = jnp.arange(len(tokens))[:, None]
         written = cache[0].at[problems, slots].set(tokens)

@@ -1,5 +1,6 @@
 """From settings and a task to a model and its first parameters."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,35 +13,47 @@ from algebra_jax.configuration.settings import ModelSettings
 from algebra_jax.errors import require
 from algebra_jax.models.base import Model, Parameters
 from algebra_jax.tasks.base import Prompt, Task
+from algebra_jax.tasks.trees import INDEX
 
 
 def build_model(settings: ModelSettings, task: Task) -> Model:
     """The model that `settings.name` names. If it has a field `encoder`, that is built too."""
-    kind, offered = parts.find("model", settings.name, Model), parts.Offer("model", settings)
+    kind, fields = parts.find("model", settings.name, Model), parts.Fields("model", settings)
+    fields.mark_read("name")
     given: dict[str, Any] = {
         "prompt_format": task.prompt_format,
         "token_features": tuple(map(tuple, task.vocabulary.features.tolist())),
         "max_answer_length": task.max_answer_length,
     }
-    described = f"the model {settings.name}"
+    described, takes_coordinates = f"the model {settings.name}", False
     if "encoder" in parts.keywords(kind):
-        name = offered.take("encoder") or getattr(kind, "default_encoder", "flat")
-        given["encoder"] = offered.build(parts.find("encoder", name, nn.Module), parent=None)
-        described += f" with the encoder {name}" * bool(settings.encoder)
-    model = offered.build(kind, **given, parent=None)
-    offered.take("name")
-    offered.refuse_the_rest(described, getattr(model, "unread_fields", ()))
-    require(
-        task.prompt_format.coordinates or not settings.relative_positions,
-        "model.relative_positions needs a task whose leaves have coordinates, such as terms",
-    )
+        name = settings.encoder or getattr(kind, "default_encoder", "flat")
+        encoder = parts.find("encoder", name, nn.Module)
+        given["encoder"] = fields.build(encoder, parent=None)
+        described += f" with the encoder {name}"
+        takes_coordinates = "coordinates" in parts.keywords(encoder.__call__)
+        fields.mark_read("encoder")
+    if hasattr(kind, "fields_read"):  # a built-in model, for which two fields depend on others
+        relative = settings.relative_positions and takes_coordinates
+        given["settings"] = replace(settings, relative_positions=relative)
+        if relative:
+            require(
+                task.prompt_format.coordinates,
+                "model.relative_positions needs a task whose leaves have coordinates",
+            )
+            fields.mark_read("relative_positions")
+        if settings.memory == "pooled":
+            fields.mark_read("pooling")
+    model = fields.build(kind, **given, parent=None)
+    fields.refuse_unknown()
+    fields.warn_of_unread(described)
     return model
 
 
 def initial_parameters(model: Model, key: jax.Array) -> Parameters:
     tree = (1,) * (1 + len(model.prompt_format.max_shape))
-    features = np.zeros((*tree, len(model.prompt_format.feature_sizes)), np.int16)
-    prompt, answers = Prompt(features, np.ones(tree, bool)), np.zeros((1, 1), np.int16)
+    features = np.zeros((*tree, len(model.prompt_format.feature_sizes)), INDEX)
+    prompt, answers = Prompt(features, np.ones(tree, bool)), np.zeros((1, 1), INDEX)
     # Given shapes alone, Flax skips the forward pass, and so there is little to compile.
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), (prompt, answers))
     return model.lazy_init(key, *shapes)["params"]

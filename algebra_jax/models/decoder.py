@@ -1,15 +1,14 @@
-"""The decoder layer of every model, for whole answers and for one cached token of many beams."""
-
-from itertools import pairwise
+"""The decoder layer of the built-in models. It reads whole answers, or one token at a time."""
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from algebra_jax.hardware.sizes import sizes
-from algebra_jax.models.attention import Heads, KeysValues, attend, merge_heads, split_heads
-from algebra_jax.models.kernels.blockwise import attend_without_padding
-from algebra_jax.models.kernels.cache import Pool, attend_to_pool
+from algebra_jax.configuration.settings import ModelSettings
+from algebra_jax.models.attention import Attention
+from algebra_jax.models.heads import Heads, KeysValues, merge_heads, split_heads
+from algebra_jax.models.kernels.blockwise import attend_without_padding, pays_to_skip_padding
+from algebra_jax.models.kernels.cache import LayerCache, attend_to_cache
 from algebra_jax.models.layers import Dropout, FeedForward, Linear, layer_norm
 
 Hidden = Float[Array, "batch ... width"]
@@ -17,125 +16,107 @@ MemoryMask = Bool[Array, "batch memory"]
 
 
 class Projections(nn.Module):
-    """The way into attention and out of it."""
+    """The dense layers before one attention and after it."""
 
-    width: int
-    heads: int
-    rate: float
-    dtype: str
+    settings: ModelSettings
 
     def setup(self) -> None:
-        self.norm, self.dropout = layer_norm(), Dropout(self.rate)
-        layers = (Linear(self.width, self.dtype) for _ in range(4))
-        self.query, self.key, self.value, self.out = layers
-
-    def keys_values(self, x: Hidden) -> KeysValues:
-        return KeysValues(*(split_heads(f(x), self.heads) for f in (self.key, self.value)))
+        s = self.settings
+        self.norm, self.dropout = layer_norm(), Dropout(s.dropout)
+        self.query, self.key, self.value, self.out = (Linear(s.width, s.dtype) for _ in range(4))
 
     def queries(self, x: Hidden) -> Heads:
-        return split_heads(self.query(x), self.heads)
+        return split_heads(self.query(x), self.settings.heads)
+
+    def keys_values(self, x: Hidden) -> KeysValues:
+        heads = self.settings.heads
+        return KeysValues(split_heads(self.key(x), heads), split_heads(self.value(x), heads))
+
+    def for_self_attention(self, x: Hidden) -> tuple[Heads, KeysValues]:
+        normed = self.norm(x)
+        return self.queries(normed), self.keys_values(normed)
 
     def output(self, attended: Heads) -> Hidden:
         return self.dropout(self.out(merge_heads(attended)))
 
 
 class DecoderLayer(nn.Module):
-    """With `cross`, the memory is an encoder's. Without, it is this layer's view of the prompt."""
+    """Self-attention, cross-attention if `cross` is set, and a feed-forward block.
 
+    Its `memory` is the keys and values of the prompt. With `cross` they are projected from an
+    encoder's output. Without, they are this layer's own, and self-attention reads them.
+    """
+
+    settings: ModelSettings
     cross: bool
-    width: int
-    heads: int
-    mlp_ratio: int
-    dropout: float
-    dtype: str
-    fused_attention: bool
 
     def setup(self) -> None:
-        # The names are those of the stored weights.
-        fields = (self.width, self.heads, self.dropout, self.dtype)
-        self.self_attention = Projections(*fields, name="own")
-        self.mlp = FeedForward(self.mlp_ratio, self.dropout, self.dtype)
+        s = self.settings
+        self.own = Projections(s)  # for self-attention
         if self.cross:
-            self.cross_attention = Projections(*fields, name="other")
-
-    @property
-    def _may_skip_keys(self) -> bool:
-        """A fused kernel takes the whole attention, and so does an analysis of its weights."""
-        return not (self.fused_attention or self.is_mutable_collection("attention"))
+            self.other = Projections(s)  # for cross-attention
+        self.mlp = FeedForward(s.mlp_ratio, s.dropout, s.dtype)
+        self.prompt, self.answer, self.memory = (Attention(s.fused_attention) for _ in range(3))
 
     def project_memory(self, encoded: Hidden) -> KeysValues:
-        return self.cross_attention.keys_values(encoded)
+        return self.other.keys_values(encoded)
 
     def read_prompt(self, x: Hidden, mask: MemoryMask) -> tuple[Hidden, KeysValues]:
-        normed = self.self_attention.norm(x)
-        source = self.self_attention.keys_values(normed)
-        visible = mask[:, None, :] & jnp.tri(mask.shape[1], dtype=bool)
-        queries, length = self.self_attention.queries(normed), mask.shape[1]
-
-        def read(start: int, end: int) -> Heads:
-            earlier = KeysValues(*(part[..., :end, :] for part in source))
-            rows = queries[..., start:end, :]
-            return attend(self, "prompt", rows, earlier, visible[:, start:end, :end])
-
-        # Each band of queries skips the keys after it, which the causal mask would discard.
-        most = sizes().max_bands if self._may_skip_keys else 1
-        bands = min(max(length // sizes().least_band, 1), most)
-        edges = pairwise(length * band // bands for band in range(bands + 1))
-        attended = jnp.concatenate([read(*edge) for edge in edges], -2)
-        return self.mlp(x + self.self_attention.output(attended)), source
+        """For a decoder-only model: this layer's output on the prompt, and its memory."""
+        queries, source = self.own.for_self_attention(x)
+        attended = self.prompt(queries, source, mask[:, None, :], causal=True)
+        return self.mlp(x + self.own.output(attended)), source
 
     def __call__(
         self,
         x: Float[Array, "batch rows length width"],
-        visible: Bool[Array, "batch rows length length"],
+        visible: Bool[Array, "batch rows length length"] | None,
         memory: KeysValues,
         mask: MemoryMask,
     ) -> Hidden:
-        normed = self.self_attention.norm(x)
-        source = self.self_attention.keys_values(normed)
-        if not self.cross:
-            source = KeysValues(*map(_prepend, memory, source, (-2, -2)))
+        """Reads several rows of tokens for each prompt. Without `visible`, each row is causal."""
+        queries, source = self.own.for_self_attention(x)
+        *rows, length, _ = x.shape
+        if self.cross and visible is None:
+            attended = self.answer(queries, source, jnp.ones((*rows, 1, length), bool), causal=True)
+        elif self.cross:
+            attended = self.answer(queries, source, visible)
+        else:
+            if visible is None:
+                visible = jnp.broadcast_to(jnp.tri(length, dtype=bool), (*rows, length, length))
+            keys = _prepend(memory.keys, source.keys, -2)
+            values = _prepend(memory.values, source.values, -2)
             visible = _prepend(mask[:, None, :], visible, -1)
-        attended = attend(self, "answer", self.self_attention.queries(normed), source, visible)
-        return self._read_memory_and_feed_forward(
-            x + self.self_attention.output(attended), memory, mask
-        )
+            attended = self.answer(queries, KeysValues(keys, values), visible)
+        return self._finish(x + self.own.output(attended), memory, mask)
 
     def step(
         self,
         x: Float[Array, "batch beams width"],
-        pool: Pool,
+        cache: LayerCache,
         slots: Int[Array, "batch beams"],
         visible: Bool[Array, "batch beams slots"],
         memory: KeysValues,
         mask: MemoryMask,
-    ) -> tuple[Hidden, Pool]:
-        normed = self.self_attention.norm(x)
-        pool = pool.stored(self.self_attention.keys_values(normed), slots)
-        prompt = None if self.cross else (memory, mask)
-        attended = attend_to_pool(self.self_attention.queries(normed), pool, visible, prompt)
-        return self._read_memory_and_feed_forward(
-            x + self.self_attention.output(attended), memory, mask
-        ), pool
+    ) -> tuple[Hidden, LayerCache]:
+        """Reads one more token of each beam. `Model.step` explains `slots` and `visible`."""
+        queries, source = self.own.for_self_attention(x)
+        cache = cache.stored(source, slots)
+        attended = attend_to_cache(queries, cache, visible, None if self.cross else (memory, mask))
+        return self._finish(x + self.own.output(attended), memory, mask), cache
 
-    def _read_memory_and_feed_forward(
-        self, x: Hidden, memory: KeysValues, mask: MemoryMask
-    ) -> Hidden:
-        if self.cross:
-            # All of a problem's answers and beams are queries of its one memory.
-            queries = self.cross_attention.queries(
-                self.cross_attention.norm(x).reshape(len(x), -1, x.shape[-1])
-            )
-            x = x + self.cross_attention.output(
-                self._attend_to_memory(queries, memory, mask)
-            ).reshape(x.shape)
-        return self.mlp(x)
-
-    def _attend_to_memory(self, queries: Heads, memory: KeysValues, mask: MemoryMask) -> Heads:
-        large = queries.shape[-2] >= sizes().many_queries and mask.shape[1] >= sizes().many_keys
-        if large and self._may_skip_keys:
-            return attend_without_padding(queries, memory, mask)
-        return attend(self, "memory", queries, memory, mask[:, None, :])
+    def _finish(self, x: Hidden, memory: KeysValues, mask: MemoryMask) -> Hidden:
+        """What follows self-attention."""
+        if not self.cross:
+            return self.mlp(x)
+        # All of a problem's rows or beams are queries of its one memory.
+        queries = self.other.queries(self.other.norm(x).reshape(len(x), -1, x.shape[-1]))
+        may_skip = not (self.settings.fused_attention or self.is_mutable_collection("attention"))
+        if may_skip and pays_to_skip_padding(queries, mask):
+            attended = attend_without_padding(queries, memory, mask)
+        else:
+            attended = self.memory(queries, memory, mask[:, None, :])
+        return self.mlp(x + self.other.output(attended).reshape(x.shape))
 
 
 def _prepend(shared: Array, rows: Array, axis: int) -> Array:

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from algebra_jax.errors import require
 from algebra_jax.models.layers import Linear
+from algebra_jax.models.precision import types_of
 
 POSITION_INIT = nn.initializers.normal(0.3)
 
@@ -39,7 +40,7 @@ class TreePositions(nn.Module):
 
     Attributes:
         max_shape: The largest tree, root first.
-        combine: The rows' "sum", or their "concat"enation, projected.
+        combine: "sum" adds the rows. "concat" joins them, and projects them to the width.
     """
 
     max_shape: Sequence[int]
@@ -49,22 +50,28 @@ class TreePositions(nn.Module):
     @nn.compact
     def __call__(
         self,
-        x: Float[Any, "batch *tree width"],
+        x: Any,
         places: Int[Any, "batch rows places 2"] | None = None,
     ) -> Float[Array, "batch *tree width"]:
-        """In a packed tree, `places` says where each node stood on the first two axes."""
-        *tree, width = x.shape[1:]
-        require(len(tree) == len(self.max_shape), f"x must be [batch, *{self.max_shape}, width]")
+        """`x` is [batch, *tree, width].
+
+        `places` is for a packed tree: the place that each node had on the first two axes.
+        """
+        shape = ", ".join(f"up to {size}" for size in self.max_shape)
+        message = f"x must be [batch, {shape}, width], not {x.shape}"
+        require(x.ndim == len(self.max_shape) + 2, message)
         require(self.combine in ("sum", "concat"), "combine is sum or concat")
+        *tree, width = x.shape[1:]
         total = jnp.zeros(())
         for axis, (size, limit) in enumerate(zip(tree, self.max_shape, strict=True)):
-            index = places[..., axis] if places is not None and axis < 2 else None
-            require(index is not None or size <= limit, f"{tree} is beyond {self.max_shape}")
-            rows = jnp.asarray(self.param(f"embedding_{axis}", POSITION_INIT, (limit, width)))
-            rows = rows[:size] if index is None else rows
+            table = jnp.asarray(self.param(f"embedding_{axis}", POSITION_INIT, (limit, width)))
             if self.combine == "concat":
                 # Projecting a concatenation is the same as projecting each part and summing.
-                rows = Linear(width, self.dtype, name=f"projection_{axis}")(rows)
-            rows, last = (rows, axis) if index is None else (rows[index], 1)
-            total = total + rows.reshape(*rows.shape[:-1], *[1] * (len(tree) - 1 - last), width)
-        return x + total
+                table = Linear(width, self.dtype, name=f"projection_{axis}")(table)
+            if places is not None and axis < 2:
+                rows, axes_below = table[places[..., axis]], len(tree) - 2
+            else:
+                require(size <= limit, message)
+                rows, axes_below = table[:size], len(tree) - 1 - axis
+            total = total + rows.reshape(*rows.shape[:-1], *[1] * axes_below, width)
+        return (x + total).astype(jnp.promote_types(x.dtype, types_of(self.dtype).activations))

@@ -1,123 +1,107 @@
-"""Encoders: modules from `(x, mask)` to `x`. Their fields are set from a config's `model`."""
+"""The built-in encoders. Each maps `x` [batch, *tree, width] and its mask to a new `x`."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import ClassVar
 
 import flax.linen as nn
+from jaxtyping import Array
 
-from algebra_jax.models.hierarchical import (
-    Coordinates,
-    HierarchicalAttention,
-    Membership,
-    Pooling,
-    TopDown,
-    Tree,
-    TreeMask,
-)
+from algebra_jax.configuration.settings import ModelSettings
+from algebra_jax.models.hierarchical import HierarchicalAttention
 from algebra_jax.models.kernels.recompute import run_layer
 from algebra_jax.models.layers import Dropout, FeedForward, layer_norm
+from algebra_jax.models.levels import Padded
+
+# The fields of a config's `model` section that every built-in layer reads.
+LAYER_FIELDS = ("heads", "mlp_ratio", "dropout", "dtype", "remat", "fused_attention")
 
 
 class EncoderLayer(nn.Module):
-    make_attention: Callable[..., HierarchicalAttention]  # Remat takes no module as a field.
-    mlp_ratio: int
-    dropout: float
+    """Hierarchical attention and a feed-forward block, each added to its input."""
+
+    settings: ModelSettings
+
+    @nn.compact
+    def __call__(self, x: Array, levels: Padded, coordinates: Array | None) -> Array:
+        s = self.settings
+        attention = HierarchicalAttention(
+            heads=s.heads,
+            level_widths=s.level_widths,
+            pooling=s.pooling,
+            top_down=s.top_down,
+            dtype=s.dtype,
+            fused_attention=s.fused_attention,
+            name="attention",
+        )
+        normed = layer_norm("norm")(x).astype(x.dtype)
+        x = x + Dropout(s.dropout)(
+            attention(normed, levels.mask, coordinates=coordinates, levels=levels)
+        )
+        return FeedForward(s.mlp_ratio, s.dropout, s.dtype, name="mlp")(x)
+
+
+def _stack(
+    settings: ModelSettings,
+    name: str,
+    layers: int,
+    x: Array,
+    levels: Padded,
+    coordinates: Array | None = None,
+) -> Array:
+    for index in range(layers):
+        layer = EncoderLayer(settings, name=f"{name}_{index}")
+        x = run_layer(settings.remat, EncoderLayer.__call__, layer, x, levels, coordinates)
+    return x
+
+
+class FlatEncoder(nn.Module):
+    """A standard transformer encoder, in which every leaf attends to every other."""
+
+    settings: ModelSettings
+    fields_read: ClassVar[tuple[str, ...]] = (*LAYER_FIELDS, "encoder_layers", "level_widths")
+
+    @nn.compact
+    def __call__(self, x: Array, mask: Array, coordinates: Array | None = None) -> Array:
+        leaves, real = x.reshape(len(x), -1, x.shape[-1]), mask.reshape(len(x), -1)
+        if coordinates is not None:
+            coordinates = coordinates.reshape(*real.shape, -1)
+        layers = self.settings.encoder_layers
+        return _stack(self.settings, "layer", layers, leaves, Padded(real), coordinates).reshape(
+            x.shape
+        )
+
+
+class HierarchicalEncoder(nn.Module):
+    """The encoder of HATSolver-2 or HATSolver-3, on a tree of that depth."""
+
+    settings: ModelSettings
+    fields_read: ClassVar[tuple[str, ...]] = (*FlatEncoder.fields_read, "pooling", "top_down")
 
     @nn.compact
     def __call__(
-        self, x: Tree, mask: TreeMask, membership: Membership | None, at: Coordinates | None
-    ) -> Tree:
-        attention = self.make_attention(parent=self, name="attention")
-        x = x + Dropout(self.dropout)(attention(layer_norm("norm")(x), mask, membership, at))
-        return FeedForward(self.mlp_ratio, self.dropout, attention.dtype, name="mlp")(x)
+        self, x: Array, mask: Array, coordinates: Array | None = None, levels: Padded | None = None
+    ) -> Array:
+        layers = self.settings.encoder_layers
+        return _stack(self.settings, "layer", layers, x, levels or Padded(mask), coordinates)
 
 
-class _Stacks(nn.Module):
-    """What the built-in encoders share."""
+class HiTransformer(nn.Module):
+    """The baseline of the Gröbner paper's appendix C.3, with N = `encoder_layers`.
 
-    heads: int = 4
-    encoder_layers: int = 3
-    mlp_ratio: int = 4
-    dropout: float = 0.0
-    dtype: str = "float32"
-    remat: bool = False
-    fused_attention: bool = False
+    It has N layers inside each equation, 2N among the equations' first tokens, and N more inside
+    each equation.
+    """
 
-    @nn.nowrap
-    def attention(self) -> HierarchicalAttention:
-        return HierarchicalAttention(
-            self.heads, dtype=self.dtype, fused_attention=self.fused_attention, parent=None
-        )
-
-    @nn.nowrap
-    def stack(
-        self,
-        name: str,
-        layers: int,
-        x: Tree,
-        mask: TreeMask,
-        membership: Membership | None = None,
-        coordinates: Coordinates | None = None,
-    ) -> Tree:
-        for index in range(layers):
-            layer = EncoderLayer(
-                self.attention().clone, self.mlp_ratio, self.dropout, name=f"{name}_{index}"
-            )
-            x = run_layer(
-                self.remat, EncoderLayer.__call__, layer, x, mask, membership, coordinates
-            )
-        return x
-
-
-class FlatEncoder(_Stacks):
-    """A standard transformer encoder."""
-
-    level_widths: Sequence[int] = ()
-
-    @nn.nowrap
-    def attention(self) -> HierarchicalAttention:
-        return super().attention().clone(level_widths=self.level_widths)
+    settings: ModelSettings
+    fields_read: ClassVar[tuple[str, ...]] = (*LAYER_FIELDS, "encoder_layers")
 
     @nn.compact
-    def __call__(self, x: Tree, mask: TreeMask, coordinates: Coordinates | None = None) -> Tree:
-        rows, real = x.reshape(len(x), -1, x.shape[-1]), mask.reshape(len(x), -1)
-        at = None if coordinates is None else coordinates.reshape(*real.shape, -1)
-        return self.stack("layer", self.encoder_layers, rows, real, None, at).reshape(x.shape)
-
-
-class HierarchicalEncoder(_Stacks):
-    """HATSolver-2 or HATSolver-3, on a tree of that depth."""
-
-    level_widths: Sequence[int] = ()
-    pooling: Pooling = "mean"
-    top_down: TopDown = "attention"
-
-    @nn.nowrap
-    def attention(self) -> HierarchicalAttention:
-        plain = super().attention()
-        return plain.clone(
-            level_widths=self.level_widths, pooling=self.pooling, top_down=self.top_down
-        )
-
-    @nn.compact
-    def __call__(
-        self,
-        x: Tree,
-        mask: TreeMask,
-        membership: Membership | None = None,
-        coordinates: Coordinates | None = None,
-    ) -> Tree:
-        return self.stack("layer", self.encoder_layers, x, mask, membership, coordinates)
-
-
-class HiTransformer(_Stacks):
-    """Appendix C.3: N layers in each equation, 2N among their first tokens, and N in each again."""
-
-    @nn.compact
-    def __call__(self, x: Tree, mask: TreeMask) -> Tree:
-        layers, (batch, equations), width = self.encoder_layers, mask.shape[:2], x.shape[-1]
-        local_mask = mask.reshape(batch * equations, -1)
-        local = self.stack("before", layers, x.reshape(*local_mask.shape, width), local_mask)
+    def __call__(self, x: Array, mask: Array) -> Array:
+        s, layers = replace(self.settings, level_widths=()), self.settings.encoder_layers
+        (batch, equations), width = mask.shape[:2], x.shape[-1]
+        real = mask.reshape(batch * equations, -1)
+        local = _stack(s, "before", layers, x.reshape(*real.shape, width), Padded(real))
         first = local[:, 0].reshape(batch, equations, width)
-        first = self.stack("system", 2 * layers, first, local_mask[:, 0].reshape(batch, equations))
+        first = _stack(s, "system", 2 * layers, first, Padded(real[:, 0].reshape(batch, equations)))
         local = local.at[:, 0].set(first.reshape(-1, width))
-        return self.stack("after", layers, local, local_mask).reshape(x.shape)
+        return _stack(s, "after", layers, local, Padded(real)).reshape(x.shape)

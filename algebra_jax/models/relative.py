@@ -4,54 +4,68 @@ Multiplying a polynomial by a monomial moves all its terms by one vector. So a h
 the gap between two terms treats every multiple of a polynomial alike.
 """
 
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from algebra_jax.models.attention import Heads, KeysValues, merge_heads
+from algebra_jax.errors import require
+from algebra_jax.models.heads import Heads, KeysValues, merge_heads
 from algebra_jax.models.layers import Linear
+from algebra_jax.models.precision import EXACT
 
 
 class RelativePositions(nn.Module):
-    """With δ the gap from a query to a key, a head adds -|s·δ|² - (u·δ - b)² to their score.
+    """Attention in which each head also looks at δ, a key's coordinates less the query's.
 
-    The scales s, the direction u and the offset b are learned. The head's mean δ joins its output.
-    Both fit into more columns of the queries, keys and values, so any attention kernel serves.
+    A head adds -|s∘δ|² - (u·δ - b)² to the usual score, with learned scales s, direction u and
+    offset b. The mean of δ under the attention's weights is projected, and added to the output.
     """
 
-    heads: int
-    axes: int
-    width: int
-
-    def setup(self) -> None:
-        # Heads start out looking one step up, level or one step down. In lex order the last axis
-        # counts least, and so it does here.
-        weights = np.tile(np.append(np.ones(self.axes - 1), 0.15), (self.heads, 1))
-        steps = np.resize([1, 0, 1, -1], self.heads)
-        self.scale = self.param("scale", lambda _: jnp.asarray(1.5 * weights))
-        self.direction = self.param("direction", lambda _: jnp.asarray(2.4 * (weights == 1)))
-        self.offset = self.param("offset", lambda _: jnp.asarray(2.4 * steps))
-        self.gaps = Linear(self.width)
-
-    def extend(
-        self, queries: Heads, source: KeysValues, coordinates: Float[Array, "*nodes length axes"]
-    ) -> tuple[Heads, KeysValues]:
-        """-|k - q|² is 2q·k - |k|², less a term that all of a query's keys share."""
-        points = jnp.broadcast_to(coordinates[..., None, :, :], (*queries.shape[:-1], self.axes))
-        scaled = points * self.scale[:, None]
-        along = (points * self.direction[:, None]).sum(-1, keepdims=True)
-        square = jnp.square(scaled).sum(-1, keepdims=True) + jnp.square(along)
-        wanted = along + self.offset[:, None, None]
-        one = jnp.ones_like(along)
-        q = jnp.concatenate([queries * queries.shape[-1] ** -0.5, 2 * scaled, 2 * wanted, -one], -1)
-        k = jnp.concatenate([source.keys, scaled, along, square], -1)
-        v = jnp.concatenate([source.values, points, 0 * one, 0 * one], -1)
-        return q * q.shape[-1] ** 0.5, KeysValues(k, v)  # Attention divides by that root.
-
+    @nn.compact
     def __call__(
-        self, attended: Heads, coordinates: Float[Array, "*nodes length axes"]
+        self,
+        attend: Callable[..., Heads],
+        queries: Heads,
+        source: KeysValues,
+        coordinates: Float[Array, "*nodes length axes"],
     ) -> Float[Array, "*nodes length width"]:
-        dim = self.width // self.heads
-        gaps = attended[..., dim : dim + self.axes] - coordinates[..., None, :, :]
-        return merge_heads(attended[..., :dim]) + self.gaps(merge_heads(gaps))
+        """`attend(queries, source, precision)` is ordinary attention under the caller's mask."""
+        *nodes, heads, length, dim = queries.shape
+        axes = coordinates.shape[-1]
+        require(axes >= 1, "coordinates needs at least one axis")
+        scale, direction, offset = self._parameters(heads, axes)
+        points = coordinates.astype(jnp.float32)[..., None, :, :]
+        points = jnp.broadcast_to(points, (*nodes, heads, length, axes))
+
+        # -|k - q|² is 2q·k - |k|² - |q|², and the softmax ignores the last term. So the added score
+        # is a dot product, which fits into more columns of the queries and the keys. The points
+        # themselves become more columns of the values, and attention then averages them.
+        scaled = points * scale[:, None]
+        along = (points * direction[:, None]).sum(-1, keepdims=True)
+        square = jnp.square(scaled).sum(-1, keepdims=True) + jnp.square(along)
+        wanted, one = along + offset[:, None, None], jnp.ones_like(along)
+        q = jnp.concatenate([queries * dim**-0.5, 2 * scaled, 2 * wanted, -one], -1)
+        k = jnp.concatenate([source.keys, scaled, along, square], -1)
+        v = jnp.concatenate([source.values, points, 0 * one, 0 * one], -1)  # as wide as the keys
+        undivided = q * q.shape[-1] ** 0.5  # Attention divides by this root.
+        attended = attend(undivided, KeysValues(k, v), EXACT)
+
+        gaps = attended[..., dim : dim + axes] - points
+        projected = Linear(heads * dim, name="gaps")(merge_heads(gaps))
+        return (merge_heads(attended[..., :dim]) + projected).astype(queries.dtype)
+
+    @nn.nowrap
+    def _parameters(self, heads: int, axes: int) -> tuple[Array, Array, Array]:
+        """At first, heads look at terms one degree up, at the same degree, or one degree down.
+
+        That degree leaves out the last axis, which also has the smallest scale, as in lex order.
+        """
+        is_last = np.tile(np.arange(axes) == axes - 1, (heads, 1))
+        degree_steps = np.resize([1, 0, 1, -1], heads)
+        scale = self.param("scale", lambda _: jnp.asarray(1.5 * np.where(is_last, 0.15, 1)))
+        direction = self.param("direction", lambda _: jnp.asarray(2.4 * ~is_last))
+        offset = self.param("offset", lambda _: jnp.asarray(2.4 * degree_steps))
+        return scale, direction, offset

@@ -1,10 +1,11 @@
 """Orbax checkpoints that open on any number of devices, and survive a damaged newest one."""
 
+import contextlib
 import json
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -31,6 +32,13 @@ class Restored(NamedTuple):
 
 class DamagedError(RunError):
     """The files of a checkpoint are missing or wrong, and another try would not help."""
+
+
+def saved_steps(directory: epath.Path) -> list[int]:
+    """Without opening them, or making the folder."""
+    forget_listings(directory)
+    names = [path.name for path in directory.iterdir()] if directory.exists() else []
+    return sorted(int(name) for name in names if name.isdecimal())
 
 
 def _is_damage(error: BaseException | None) -> bool:
@@ -61,13 +69,18 @@ def _inspect(items: Items) -> tuple[dict[str, int], bool]:
 
 
 class Checkpoints:
-    """The steps kept in one folder. An old one is removed only after a new one is complete."""
+    """The steps kept in one folder.
+
+    A save is written in the background, under a temporary name. It takes its real name once it is
+    complete, and only then is an old step removed. So a kill at any moment leaves a sound step.
+    """
 
     def __init__(self, directory: epath.Path, keep: int = 2, read_only: bool = False) -> None:
         self.directory, self.read_only = directory, read_only
+        self._writing: int | None = None
         options = ocp.CheckpointManagerOptions(
             max_to_keep=None if read_only else keep,
-            enable_async_checkpointing=False,
+            enable_async_checkpointing=not read_only,
             cleanup_tmp_directories=not read_only,
             create=not read_only,
         )
@@ -75,6 +88,8 @@ class Checkpoints:
         self._manager = ocp.CheckpointManager(directory, options=options)
 
     def save(self, step: int, items: Items, notes: dict[str, Any]) -> None:
+        """Returns once the arrays are copied from the devices. `wait` reports a failure."""
+        self.wait()
         checksums, finite = _inspect(items)
         if not finite:
             raise RunError(
@@ -83,14 +98,33 @@ class Checkpoints:
         notes = notes | {"checksums": checksums}
         arguments = {name: ocp.args.StandardSave(tree) for name, tree in items.items()}
         forget_listings(self.directory)
-        try:
+        self._writing = step
+        with self._explaining_failure():
             self._manager.save(
                 step,
                 args=ocp.args.Composite(notes=ocp.args.JsonSave(notes), **arguments),
                 force=True,
             )
+
+    def wait(self) -> None:
+        """Until the latest save is complete."""
+        if self._writing is not None:
+            with self._explaining_failure():
+                self._manager.wait_until_finished()
+            self._writing = None
+
+    @property
+    def has_finished_writing(self) -> bool:
+        return self._writing is not None and not self._manager.is_saving_in_progress()
+
+    @contextlib.contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # A bucket's errors are no OSErrors.
+            step, self._writing = self._writing, None
             cause = (str(error) or type(error).__name__).splitlines()[0][:300]
+            cause = "the disk is full" if "No space left" in str(error) else cause
             raise RunError(
                 f"cannot save step {step}, and the last checkpoint is kept: {cause}"
             ) from error

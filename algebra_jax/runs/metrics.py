@@ -17,25 +17,33 @@ from algebra_jax.configuration.settings import Settings
 from algebra_jax.errors import require
 from algebra_jax.storage import is_local, replacing
 
-METRICS = "metrics.jsonl"
+METRICS, EVENTS = "metrics.jsonl", "tensorboard"
 
 
 def read_metrics(directory: epath.Path) -> list[dict[str, Any]]:
-    """Every whole record. A run that was killed may have left a torn line."""
+    """Every whole record. A run that was killed may have left a torn or damaged line."""
     path, records = directory / METRICS, []
-    for line in path.read_text().splitlines() if path.exists() else []:
+    for line in path.read_bytes().splitlines() if path.exists() else []:
         with contextlib.suppress(ValueError):
-            records.append(json.loads(line))
+            if isinstance(record := json.loads(line), dict) and {"step", "split"} <= record.keys():
+                records.append(record)
     return records
 
 
 class MetricsLog:
-    """Opens at `step`, forgetting what an interrupted run logged after its last checkpoint."""
+    """Opens at `step`, forgetting what an interrupted run logged after its last checkpoint.
 
-    def __init__(self, directory: epath.Path, settings: Settings, step: int) -> None:
-        self.directory = directory
+    A `tentative` log leaves the work directory as it is until the first `flush`.
+    """
+
+    def __init__(
+        self, directory: epath.Path, settings: Settings, step: int, tentative: bool = False
+    ) -> None:
+        self.directory, self._tentative = directory, tentative
         # A bucket cannot be appended to, so its files are written here and copied by `flush`.
-        self._scratch = None if is_local(directory) else tempfile.TemporaryDirectory()
+        self._scratch = (
+            None if is_local(directory) and not tentative else tempfile.TemporaryDirectory()
+        )
         self._local = Path(self._scratch.name if self._scratch else directory)
         kept = [
             r
@@ -44,7 +52,8 @@ class MetricsLog:
         ]
         with replacing(epath.Path(self._local / METRICS)) as file:
             file.writelines(json.dumps(record) + "\n" for record in kept)
-        self._events = SummaryWriter(str(self._local / "tensorboard"), purge_step=step + 1)
+        self.events_folder = self._local / EVENTS
+        self._events = SummaryWriter(str(self.events_folder), purge_step=step + 1)
         self._wandb = (
             _start_wandb(directory, self._local, settings) if settings.run.wandb_project else None
         )
@@ -59,15 +68,19 @@ class MetricsLog:
             self._wandb.log(named | {"step": step})
 
     def flush(self) -> None:
+        self._tentative = False
         self._events.flush()
         if self._scratch:
-            for path in (self._local / METRICS, *self._local.glob("tensorboard/*")):
+            for path in filter(
+                Path.is_file, [self._local / METRICS, *self.events_folder.rglob("*")]
+            ):
                 with replacing(self.directory / str(path.relative_to(self._local)), "wb") as file:
                     file.write(path.read_bytes())
 
     def close(self) -> None:
         self._events.close()
-        self.flush()
+        if not self._tentative:
+            self.flush()
         if self._wandb:
             self._wandb.finish()
         if self._scratch:

@@ -29,6 +29,10 @@ def read_parameters(location: ModelLocation, model: Model) -> Parameters:
             f"{path} does not fit the model that {MANIFEST} describes",
         )
         return params
+    is_a_run = any(
+        (location.directory / name).exists() for name in ("checkpoints", "best", ".lock")
+    )
+    require(is_a_run, f"{location.directory} has neither {WEIGHTS} nor any checkpoint")
     # Orbax is slow to import, and the shipped models do without it.
     from algebra_jax.runs.checkpoints import BEST, LATEST, Checkpoints
 

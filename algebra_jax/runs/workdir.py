@@ -1,114 +1,95 @@
-"""Claiming a work directory: one config, and one live run."""
+"""Claiming a work directory: it holds one run, and only one process works on that."""
 
 import contextlib
-import json
-import socket
-import threading
-import time
+import itertools
+import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
-import filelock
-import fsspec
 from etils import epath
 
 from algebra_jax.configuration.locations import MANIFEST
-from algebra_jax.configuration.manifest import (
-    RESULTS,
-    check_same_config,
-    write_manifest,
-)
+from algebra_jax.configuration.manifest import RESULTS, read_manifest, write_manifest
 from algebra_jax.configuration.settings import Settings
-from algebra_jax.errors import ConfigError, require
-from algebra_jax.runs.checkpoints import BEST, LATEST
-from algebra_jax.runs.metrics import METRICS
+from algebra_jax.data.problem_sets import CONVERTED
+from algebra_jax.errors import require
+from algebra_jax.runs import identity
+from algebra_jax.runs.checkpoints import BEST, LATEST, saved_steps
+from algebra_jax.runs.locks import locked
+from algebra_jax.runs.metrics import EVENTS, METRICS
 from algebra_jax.runs.weights import WEIGHTS
-from algebra_jax.storage import is_local, read_json
+from algebra_jax.storage import read_json
 
-LOCK, PREDICTIONS = ".lock", "predictions.jsonl"
-LEASE_SECONDS = 90.0
+logger = logging.getLogger(__name__)
+
+PREDICTIONS = "predictions.jsonl"
+
+
+class Claim(NamedTuple):
+    """`extends` says that the settings make the folder's run longer."""
+
+    extends: bool
+    digests: dict[str, str]
 
 
 @contextlib.contextmanager
-def claim(directory: epath.Path, settings: Settings) -> Iterator[bool]:
-    """Yields whether these settings make an earlier run longer."""
-    longer = False
+def claim(directory: epath.Path, settings: Settings, digests: dict[str, str]) -> Iterator[Claim]:
+    """Locks the folder, and checks that these settings may use it.
+
+    An extension changes nothing in the folder until `commit_extension`.
+    """
     require(not (directory / WEIGHTS).exists(), f"{directory} holds an exported model")
     directory.mkdir(parents=True, exist_ok=True)
-    with (_lock if is_local(directory) else lease)(directory / LOCK):
+    with locked(directory):
+        extends = False
         if (directory / MANIFEST).exists():
-            if longer := check_same_config(directory, settings):
-                _reopen(directory)
-            if not (directory / RESULTS).exists():
-                write_manifest(directory, settings)  # The copies of the user's code may be old.
+            comparison = identity.compare(directory, settings, digests)
+            if comparison.changes and not has_progress(directory):
+                _set_aside(directory)
+            else:
+                comparison.require_same(directory)
+                extends = comparison.is_longer and has_progress(directory)
+                digests = read_manifest(directory).get("inputs", {}) | digests
+                if extends or not (directory / RESULTS).exists():
+                    _require_checkpoints(directory)
         else:
-            strays = [
-                name for name in (LATEST, BEST, METRICS, RESULTS) if (directory / name).exists()
-            ]
+            strays = [n for n in (LATEST, BEST, METRICS, RESULTS) if (directory / n).exists()]
             require(not strays, f"{directory} has no {MANIFEST}, yet it holds {', '.join(strays)}")
-            write_manifest(directory, settings)
-        yield longer
+        if not extends and not (directory / RESULTS).exists():
+            write_manifest(directory, settings, digests)  # It renews the copies of the user's code.
+        yield Claim(extends, digests)
 
 
-def _reopen(directory: epath.Path) -> None:
-    """A finished run's results stay, under the number of their step."""
+def has_progress(directory: epath.Path) -> bool:
+    """Whether the run has finished, or has saved anything that it learned."""
+    steps = [*saved_steps(directory / LATEST), *saved_steps(directory / BEST)]
+    return (directory / RESULTS).exists() or any(step > 0 for step in steps)
+
+
+def _require_checkpoints(directory: epath.Path) -> None:
+    require(
+        saved_steps(directory / LATEST) or not has_progress(directory),
+        f"the run in {directory} cannot go on, since its folder {LATEST} holds no checkpoint: "
+        f"choose a new work directory, and set init_from to {directory}:best if that is there",
+    )
+
+
+def _set_aside(directory: epath.Path) -> None:
+    """A run that failed before its first save makes way for another config, and loses nothing."""
+    names = (directory / f"abandoned-{number}" for number in itertools.count(1))
+    aside = next(folder for folder in names if not folder.exists())
+    aside.mkdir()
+    for name in (LATEST, BEST, METRICS, EVENTS, CONVERTED, MANIFEST):
+        if (directory / name).exists():
+            (directory / name).rename(aside / name)
+    logger.info("The run in %s had saved no step. Its files are now in %s.", directory, aside)
+
+
+def commit_extension(directory: epath.Path, settings: Settings, digests: dict[str, str]) -> None:
+    """For an extension that has saved. The earlier results stay, named by their step."""
     if (directory / RESULTS).exists():
         step = read_json(directory / RESULTS).get("steps", 0)
         for path in (directory / PREDICTIONS, directory / RESULTS):
             if path.exists():
                 path.replace(path.with_name(f"{path.stem}-{step}{path.suffix}"))
-
-
-@contextlib.contextmanager
-def _lock(path: epath.Path) -> Iterator[None]:
-    """The system drops this lock when its process dies, however that happens."""
-    try:
-        held = filelock.FileLock(str(path)).acquire(blocking=False)
-    except filelock.Timeout:
-        raise ConfigError(f"another run is using {path.parent}") from None
-    with held:
-        yield
-
-
-@contextlib.contextmanager
-def lease(path: epath.Path, seconds: float = LEASE_SECONDS) -> Iterator[None]:
-    """Buckets have no locks. A live run renews this file, and a newcomer watches for that."""
-    bucket, name = fsspec.url_to_fs(str(path))
-    released = threading.Event()
-
-    def holder() -> dict[str, Any] | None:
-        bucket.invalidate_cache()
-        try:
-            return json.loads(bucket.cat_file(name))
-        except FileNotFoundError:
-            return None
-
-    def write(mode: str) -> None:
-        record = {"host": socket.gethostname(), "renewed": time.time()}
-        bucket.pipe_file(name, json.dumps(record).encode(), mode=mode)
-
-    def keep_renewing() -> None:
-        while not released.wait(seconds / 6):
-            with contextlib.suppress(Exception):  # gcsfs's HttpError is no OSError.
-                write("overwrite")
-
-    seen = holder()
-    while seen and (now := holder()):
-        require(now == seen, f"another run, on {now['host']}, is using {path.parent}")
-        if time.time() >= seen["renewed"] + seconds:
-            bucket.rm_file(name)
-            break
-        time.sleep(seconds / 30)
-    try:
-        write("create")  # Of two newcomers, only one succeeds.
-    except FileExistsError:
-        raise ConfigError(f"another run has just started in {path.parent}") from None
-    thread = threading.Thread(target=keep_renewing, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        released.set()
-        thread.join()
-        with contextlib.suppress(Exception):  # It runs out by itself.
-            bucket.rm_file(name)
+    write_manifest(directory, settings, digests)

@@ -1,23 +1,25 @@
 """The interface between algebra and everything else."""
 
 import abc
+import inspect
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 from jaxtyping import Bool, Int
 
 from algebra_jax.algebra.polynomial import Polynomial
-from algebra_jax.errors import InputError, UnrepresentableError
+from algebra_jax.errors import InputError, UnrepresentableError, require, warn_once
 from algebra_jax.tasks.grammar import Grammar
-from algebra_jax.tasks.trees import Features
+from algebra_jax.tasks.trees import INDEX, Features
 from algebra_jax.tasks.vocabulary import END, Vocabulary
 
 Problem = TypeVar("Problem")
 Answer = TypeVar("Answer")
+Objective = Literal["quality", "cost"]
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,26 @@ class Task(abc.ABC, Generic[Problem, Answer]):
 
     A task is a frozen dataclass, and its fields are the `task` section of a config. A problem is
     any picklable value, and carries its label if it has one.
+
+    A *graded* task also defines `quality(problem, answer)`, which is better when higher, or
+    `cost(problem, answer)`, which is better when lower. Only answers that pass `check` are graded.
     """
 
     max_answer_length: int = 128
 
     # Upper bounds on fields in a config's `:smoke` variant.
     smoke_caps: ClassVar[Mapping[str, float]] = {}
+    # Fields that add features to the prompt. Fine-tuning a shipped model turns on its own.
+    input_switches: ClassVar[tuple[str, ...]] = ()
+    # Fields that `fitted_to` fills in from the training file.
+    fitted_fields: ClassVar[tuple[str, ...]] = ()
+    # Whether `check` is slow, and so is run in the workers and remembered. Grading always is.
+    costly_checks: ClassVar[bool] = False
+    # The grade that a problem with no right answer gets in a mean. By default that is a quality of
+    # 0, while a mean cost leaves such problems out.
+    failure_grade: ClassVar[float | None] = None
+    # How many arguments `quality` or `cost` takes, after `self`.
+    grading_arity: ClassVar[int] = 2
 
     @abc.abstractmethod
     def sample(self, rng: random.Random) -> Problem:
@@ -117,6 +133,18 @@ class Task(abc.ABC, Generic[Problem, Answer]):
         """The answer that each row of tokens spells, and whether it is right."""
         answers = [self.decode(problem, tokens) for tokens in beam]
         return answers, [a is not None and bool(self.check(problem, a)) for a in answers]
+
+    @cached_property
+    def objective(self) -> Objective | None:
+        return objective_of(type(self))
+
+    def grade(self, problem: Problem, answer: Answer) -> float:
+        """The quality or the cost of an answer that has passed `check`."""
+        return float(getattr(self, str(self.objective))(problem, answer))
+
+    def fitted_to(self, path: str) -> "Task":
+        """This task, with its `fitted_fields` set from the training file at `path`."""
+        return self
 
     def departures(self, answer: Answer) -> int:
         """In how many ways an answer differs from its canonical form, for `bgrpo.tie_break`."""
@@ -191,6 +219,9 @@ class Task(abc.ABC, Generic[Problem, Answer]):
                 raise UnrepresentableError(f"the prompt is larger than the model's limit, {shape}")
         return features
 
+    def check_writable(self, problem: Problem) -> None:
+        """Raises UnrepresentableError if the model is sure to lack the words for a right answer."""
+
     def encode(self, problem: Problem) -> Example:
         """A training example. Nothing is ever cut to fit: what is too long raises."""
         prompt, words = self.encode_prompt(problem), self.label_words(problem)
@@ -200,7 +231,7 @@ class Task(abc.ABC, Generic[Problem, Answer]):
             raise UnrepresentableError(
                 f"the answer is longer than task.max_answer_length, {self.max_answer_length}"
             )
-        return Example(prompt, np.array([*self.vocabulary.ids(words), END], np.int16))
+        return Example(prompt, np.array([*self.vocabulary.ids(words), END], INDEX))
 
     def decode(self, problem: Problem, tokens: Sequence[int]) -> Answer | None:
         """The answer that a model's tokens spell, or None if they spell none."""
@@ -211,3 +242,20 @@ class Task(abc.ABC, Generic[Problem, Answer]):
             return self.read_answer(problem, self.vocabulary.spell(tokens))
         except InputError:
             return None
+
+
+def objective_of(kind: type[Task]) -> Objective | None:
+    """Which grading method a task defines, if any."""
+    found = []
+    for name in get_args(Objective):
+        if not inspect.isfunction(method := getattr(kind, name, None)):
+            continue
+        if len(inspect.signature(method).parameters) == 1 + kind.grading_arity:
+            found.append(name)
+        else:  # It may be a helper of the user's own.
+            arguments = "problem, answer" if kind.grading_arity == 2 else "question, answer, label"
+            warn_once(
+                f"{kind.__name__}.{name} grades nothing, since it does not take ({arguments})"
+            )
+    require(len(found) < 2, f"{kind.__name__} may define quality or cost, but not both")
+    return found[0] if found else None

@@ -57,6 +57,14 @@ class Grammar(NamedTuple):
         end = SPECIAL_WORDS[END]
         return Grammar.explore(vocabulary, 0, lambda _, word: FINISHED if word == end else 0)
 
+    def states_before(self, answers: Int[np.ndarray, "*rows length"]) -> np.ndarray:
+        """The state in which each token of these well-formed answers is written."""
+        states = np.zeros(answers.shape, np.int32)
+        for place in range(1, answers.shape[-1]):
+            following = self.transitions[states[..., place - 1], answers[..., place - 1]]
+            states[..., place] = np.maximum(following, 0)  # Padding has no state of its own.
+        return states
+
     def state_after(self, tokens: list[int]) -> int | None:
         """None if no answer begins with these tokens."""
         state = 0

@@ -16,7 +16,7 @@ from algebra_jax.algebra.polynomial import Monomial, Polynomial, Ring, Term
 from algebra_jax.algebra.prefix import DIGITS
 from algebra_jax.algebra.printing import format_monomial
 from algebra_jax.errors import InputError, UnrepresentableError, require
-from algebra_jax.tasks.trees import Features
+from algebra_jax.tasks.trees import INDEX, Features
 from algebra_jax.tasks.vocabulary import Vocabulary
 
 PRIMES = (2, 3, 5, 7)
@@ -87,7 +87,7 @@ class TermReader:
             )
             for i, (monomial, c) in enumerate(terms)
         ]
-        return np.array(rows, np.int16)
+        return np.array(rows, INDEX)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Int
 
 EMPTY = -1
+INDEX = np.int32  # the type of every feature and every token
 Features = Int[np.ndarray, "*tree features"]
 
 
@@ -15,7 +16,7 @@ def stack_padded(
     """Stacks arrays of unequal shapes, each padded to `shape`: by default, the least that fits."""
     if shape is None:
         shape = [max(sizes) for sizes in zip(*(child.shape for child in children), strict=True)]
-    stacked = np.full((len(children), *shape), fill, np.int16)
+    stacked = np.full((len(children), *shape), fill, INDEX)
     for row, child in zip(stacked, children, strict=True):
         row[tuple(map(slice, child.shape))] = child
     return stacked
@@ -23,4 +24,4 @@ def stack_padded(
 
 def token_features(ids: Sequence[int]) -> Features:
     """A flat prompt whose one feature is the token."""
-    return np.array(ids, np.int16).reshape(-1, 1)
+    return np.array(ids, INDEX).reshape(-1, 1)

@@ -12,10 +12,12 @@ from functools import cached_property, partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
-from algebra_jax.configuration.locations import shipped
+from algebra_jax.configuration.conversion import samplers
+from algebra_jax.configuration.locations import shipped, shipped_names
 from algebra_jax.configuration.manifest import versions
 from algebra_jax.configuration.settings import BgrpoSettings
 from algebra_jax.data import buckets
@@ -23,16 +25,21 @@ from algebra_jax.data.buckets import Batch
 from algebra_jax.data.sampling import draw
 from algebra_jax.errors import RunError
 from algebra_jax.hardware import devices, memory, rates
+from algebra_jax.hardware.flops import count_flops
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.inference.trained import load_model
 from algebra_jax.models import Model, Parameters, build_model, initial_parameters
 from algebra_jax.runs.checkpoints import Checkpoints
 from algebra_jax.storage import absolute
-from algebra_jax.training.bgrpo.objective import Objective
-from algebra_jax.training.bgrpo.update import Judged, first_state, pack_rollouts, update
+from algebra_jax.training.bgrpo.batching import Batcher
+from algebra_jax.training.bgrpo.policy import GroupBatch, Policy
+from algebra_jax.training.bgrpo.step import add_gradient, no_totals, update
+from algebra_jax.training.optimizer import first_moments
+from algebra_jax.training.rewards import Group
 from algebra_jax.training.supervised import answer_loss
 
-BEAMS, ROWS = 4, 16
+BEAMS, ROWS, MODEL_PROBLEMS = 4, 16, 4
+MOST_DRIFT = 0.05  # in the probability that a shipped model gives to any one token of a label
 LARGE = {"width": 1024, "heads": 8, "mlp_ratio": 4, "dtype": "bfloat16"}  # to fill an accelerator
 Finding = dict[str, Any]
 
@@ -56,7 +63,7 @@ def machine() -> dict[str, Any]:
 
 
 class Doctor:
-    """It uses the shipped decomposition model. Every host does the same work."""
+    """Every host does the same work. Most checks use the shipped decomposition model."""
 
     def __init__(self, workdir: str | None, accelerator: str) -> None:
         self.workdir, self.accelerator = workdir, accelerator
@@ -74,6 +81,7 @@ class Doctor:
             "training step": self.check_training,
             "search": self.check_search,
             "BGRPO update": self.check_bgrpo,
+            **{f"model {name}": partial(self.check_model, name) for name in shipped_names()},
             "checkpoint": self.check_checkpoint,
             "speed": self.measure_speed,
         }
@@ -129,20 +137,42 @@ class Doctor:
         )
 
     def check_bgrpo(self) -> Finding:
-        settings = BgrpoSettings(group=BEAMS, inner_steps=1, kl_weight=0.0)
-        answers, prompt = self.beams[0].answers(), self.prompts[0]
-        group = Judged(prompt, answers, np.arange(len(answers)) % 2)
-        rollouts = pack_rollouts(self.task, [group] * self.mesh.size, (1, BEAMS, prompt.shape[:-1]))
-        state = first_state(settings, self.params)
-        ours = update(self.model, settings, self.task.grammar, state, rollouts)[1]["gradient_norm"]
+        problems = self.mesh.size * jax.process_count()
+        settings = BgrpoSettings(problems=problems, pool=0, group=BEAMS, inner_steps=1, kl_weight=0)
+        policy, tokens = Policy(self.model, self.task.grammar, 1.0), self.beams[0].answers()
+        ranks = np.arange(1, len(tokens) + 1)
+        group = Group(None, tokens, ranks % 2 == 0, ranks, prompt=self.prompts[0], tokens=tokens)
+        groups, advantages = [group] * self.mesh.size, [group.correct - 0.5] * self.mesh.size
+        batches = Batcher(policy, settings).batches(groups, advantages)
+        state = {"params": self.params, "optimizer": first_moments(settings, self.params)}
+        ours = update(policy, settings, state, batches)[1]["gradient_norm"]
 
-        def norm(params: Parameters, rollout: Any) -> jax.Array:
-            unused = np.zeros(rollout.forest.answers.shape, np.float32)
-            objective = Objective(self.model, settings, self.task.grammar, rollout)
-            return optax.tree.norm(objective.gradient(params, unused, unused, np.array(True))[0])
+        def norm(params: Parameters, batch: GroupBatch) -> jax.Array:
+            unused, zeros = jnp.zeros(batch.answers.shape), no_totals(params)
+            totals, _ = add_gradient(policy, settings, params, 0, zeros, batch, unused, unused)
+            return optax.tree.norm(totals[0])
 
-        one = jax.tree.map(lambda x: x[0, 0, 0], rollouts)
+        one = jax.tree.map(lambda x: x[0], batches[0])
         return self._compare(ours, jax.jit(norm)(*jax.device_put((self.params, one), self.cpu)))
+
+    def check_model(self, name: str) -> Finding:
+        """The device's own rounding must leave the model's probabilities near the exact ones."""
+        _, settings, model, params = load_model(shipped(name))
+        [sampler] = samplers(settings.task, settings.data.datasets[:1]).values()
+        examples = [
+            draw(sampler, 0, "train", i, Counter(), settings.task.encode)
+            for i in range(MODEL_PROBLEMS)
+        ]
+
+        def probabilities(on: Any) -> np.ndarray:
+            scored = Predictor(model, params, settings.task, on=on).teacher_forced(examples)
+            pairs = zip(scored, examples, strict=True)
+            return np.exp(np.concatenate([x[np.arange(len(x)), e.answer] for x, e in pairs]))
+
+        ours = probabilities(jax.local_devices())
+        with jax.default_matmul_precision("highest"):
+            difference = float(np.abs(ours - probabilities([self.cpu])).max())
+        return {"ok": difference <= MOST_DRIFT, "difference_from_cpu": difference}
 
     def check_checkpoint(self) -> Finding:
         if not self.workdir and jax.process_count() > 1:
@@ -152,7 +182,9 @@ class Doctor:
             folder = root / devices.on_leader(lambda: f"doctor-{uuid.uuid4().hex}")
             stack.callback(devices.on_leader, partial(folder.rmtree, missing_ok=True))
             shapes = {"params": devices.placed(self.params, devices.mesh_of(jax.devices()), True)}
-            Checkpoints(folder).save(1, devices.from_host({"params": self.params}, shapes), {})
+            checkpoints = Checkpoints(folder)
+            checkpoints.save(1, devices.from_host({"params": self.params}, shapes), {})
+            checkpoints.wait()
             if (restored := Checkpoints(folder, read_only=True).restore(shapes)) is None:
                 raise RunError(f"the checkpoint that was just written to {root} is not listed")
             same = jax.tree.map(
@@ -168,11 +200,11 @@ class Doctor:
             params, rows, dtype = initial_parameters(model, jax.random.key(0)), 256, "bfloat16"
         arguments = self._on_devices(params, self._batch(rows))
         seconds = rates.median_seconds(partial(_gradient, model, *arguments))
-        counted: Any = _gradient.lower(model, *arguments).compile().cost_analysis()
+        flops = count_flops(_gradient.trace(model, *arguments).jaxpr) / self.mesh.size
         rate = rates.matmul_rate(dtype)
         return {
             "parameters": sum(x.size for x in jax.tree.leaves(params)),
             "examples_per_second": rows * self.mesh.size / seconds,
             "matmul_gflops": 2 * rate / 1e9,
-            "matmul_share": counted["flops"] / 2 / seconds / rate,
+            "matmul_share": flops / 2 / seconds / rate,
         }

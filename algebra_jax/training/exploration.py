@@ -1,9 +1,8 @@
 """A model's own attempts at problems, judged by exact algebra. No label is shown to it."""
 
 from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -11,27 +10,20 @@ import numpy as np
 from algebra_jax.configuration.conversion import samplers
 from algebra_jax.configuration.settings import BgrpoSettings, Settings
 from algebra_jax.data.sampling import draw
-from algebra_jax.decoding.search import Decoded
 from algebra_jax.errors import InputError, RunError, require
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.models import Parameters
+from algebra_jax.tasks.base import Example
 from algebra_jax.tasks.trees import Features
 from algebra_jax.training.rewards import Group
 from algebra_jax.training.trainer import Run, Trainer
 
 Posed = tuple[Any, Features]  # a problem and its prompt
-PILOT = 128
-
-
-class Attempt(NamedTuple):
-    prompt: Features
-    tokens: list[list[int]]
-    scores: np.ndarray  # log probabilities
-    group: Group
+PILOT_PROBLEMS = 32
 
 
 class Explorer:
-    """Follows the section `bgrpo`: a fixed pool of problems, or with `pool` 0 a fresh stream."""
+    """Poses problems from a fixed pool, or if `bgrpo.pool` is 0 from a stream of fresh ones."""
 
     def __init__(self, run: Run, dropped: Counter[str]) -> None:
         self.run, self.task, self.dropped = run, run.settings.task, dropped
@@ -42,7 +34,7 @@ class Explorer:
             "bgrpo.pool = 0 draws fresh problems, so it cannot be set with data.file",
         )
         # `eval.grammar` is evaluation's own: training always explores well-formed answers.
-        self.predictor = Predictor(run.model, None, self.task, True, run.settings.run)
+        self.predictor = Predictor(run.model, None, self.task, True, run.settings.run, run.target)
 
     @cached_property
     def pool(self) -> list[Posed]:
@@ -69,37 +61,53 @@ class Explorer:
         sampler, seed = self.samplers[index % len(self.samplers)], -1 - self.run.settings.seed
         return draw(sampler, seed, "train", index, self.dropped, self._posed)
 
-    def typical_prompts(self) -> list[Features]:
-        return [prompt for _, prompt in self.pool or map(self._fresh, range(PILOT))]
+    def typical_examples(self) -> list[Example]:
+        """For a plan. A problem with no label gets an answer of the greatest length."""
+        examples = []
+        for problem, prompt in self.pool or map(self._fresh, range(PILOT_PROBLEMS)):
+            length = len(self.task.label_words(problem) or range(self.task.max_answer_length))
+            examples.append(Example(prompt, np.ones(min(length + 1, self.task.max_answer_length))))
+        return examples
 
-    def attempts(self, params: Parameters, step: int, turn: int = 0) -> list[Attempt]:
-        """This host's share of `bgrpo.problems`. Each `turn` of a step draws others."""
+    def _choose(self, step: int, redraw: int) -> tuple[list[Posed], list[int]]:
+        """This host's share of a step's problems, and a seed for sampling answers to each."""
         s, own = self.settings, slice(jax.process_index(), None, jax.process_count())
-        rng = np.random.default_rng([self.run.settings.seed, step, *[turn] * bool(turn)])
+        seed = self.run.settings.seed
+        rng = np.random.default_rng([seed, step, redraw] if redraw else [seed, step])
         if self.pool:
             chosen = [self.pool[i] for i in rng.choice(len(self.pool), s.problems, False)[own]]
         else:
-            first = (step * (1 + s.redraws) + turn) * s.problems
-            chosen = [*map(self._fresh, range(first, first + s.problems)[own])]
-        prompts: Sequence[Features] = [prompt for _, prompt in chosen]
-        predictor = self.predictor
-        predictor.use(params)
-        if s.rollout == "beam":
-            decoded = predictor.beam_search(prompts, s.group, s.temperature)
-        else:
-            seeds = rng.integers(2**32, size=s.problems)[own].tolist()
-            decoded = predictor.sample(prompts, s.group, seeds, s.temperature)
-        return [self._judge(p, x, found) for (p, x), found in zip(chosen, decoded, strict=True)]
+            first = (step * (1 + s.redraws) + redraw) * s.problems
+            chosen = [self._fresh(index) for index in range(first, first + s.problems)[own]]
+        return chosen, rng.integers(2**32, size=s.problems)[own].tolist()
 
-    def _judge(self, problem: Any, prompt: Features, decoded: Decoded) -> Attempt:
-        order = np.argsort(-decoded.scores, kind="stable")
-        tokens = Decoded(decoded.tokens[order], decoded.scores[order]).answers()
-        if not tokens:
+    def roll_out(self, params: Parameters, step: int, redraw: int = 0) -> list[Group]:
+        """The model's answers to a step's problems, checked. Each `redraw` poses other problems."""
+        s, (chosen, seeds) = self.settings, self._choose(step, redraw)
+        problems, prompts = [problem for problem, _ in chosen], [prompt for _, prompt in chosen]
+        self.predictor.use(params)
+        if s.rollout == "beam":
+            beams = self.predictor.beam_search(prompts, s.group, s.temperature)
+        else:
+            samples = self.predictor.sample(prompts, s.group, seeds, s.temperature)
+            beams = [drawn.likeliest_first() for drawn in samples]
+        tokens = [beam.answers() for beam in beams]
+        if not all(tokens):
             raise RunError("the model's probabilities are not finite; the last checkpoint is kept")
-        answers, correct = self.task.judge(problem, tokens)
-        ranks = np.arange(1, len(answers) + 1)
-        scores = decoded.scores[order][: len(tokens)]
-        return Attempt(prompt, tokens, scores, Group(problem, answers, np.array(correct), ranks))
+        judged = self.run.judge.beams(problems, tokens)
+        return [
+            Group(
+                problem=problems[i],
+                answers=answers,
+                correct=np.array(correct),
+                ranks=np.arange(1, len(answers) + 1),
+                grades=np.array(grades, float),
+                prompt=prompts[i],
+                tokens=tokens[i],
+                scores=beams[i].scores[: len(answers)],
+            )
+            for i, (answers, correct, grades) in enumerate(judged)
+        ]
 
 
 class ExploringTrainer(Trainer):
@@ -121,6 +129,18 @@ class ExploringTrainer(Trainer):
     @staticmethod
     def optimizer_settings(settings: Settings) -> BgrpoSettings:
         return settings.bgrpo
+
+    @property
+    def needs_a_trained_model(self) -> bool:
+        """Fresh weights never find a right answer. But any answer to a graded problem has a grade,
+        and a task with no labels has nothing else to start from.
+        """
+        task = self.settings.task
+        if task.objective is not None:
+            return False
+        if self.settings.data.file:
+            return True
+        return task.label_words(draw(task, 0, "train", 0, Counter(), lambda p: p)) is not None
 
     def prepare_data(self) -> None:
         """With splits of the user's own, `data.file` is the pool as it is, and needs no labels."""

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from algebra_jax.hardware import devices
 from algebra_jax.models import Parameters
 from algebra_jax.runs.checkpoints import BEST, LATEST, Checkpoints, DamagedError
 from algebra_jax.runs.metrics import MetricsLog
+from algebra_jax.training.profiling import Profile
 from algebra_jax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -47,7 +49,11 @@ def _stop_requests() -> Iterator[list[int]]:
 
 
 class Loop:
-    """Resumes from the work directory, or else starts from `first_parameters()`."""
+    """Resumes from the work directory, or else starts from `first_parameters()`.
+
+    If the run is being extended, `on_extended` is called once a later step is safely saved. Until
+    then the work directory stays as it was.
+    """
 
     def __init__(
         self,
@@ -56,7 +62,9 @@ class Loop:
         directory: epath.Path,
         first_parameters: Callable[[], Parameters],
         validate: Callable[[Parameters], dict[str, float]],
+        on_extended: Callable[[], None] | None = None,
     ) -> None:
+        self.on_extended = on_extended
         self.trainer, self.settings = trainer, settings
         self.directory, self.validate = directory, validate
         self.latest = Checkpoints(directory / LATEST)
@@ -77,23 +85,29 @@ class Loop:
         self.pending: list[dict[str, Any]] = []
         self.log: MetricsLog | None = None
 
-    def _best_so_far(self) -> tuple[int, float]:
+    def _best_so_far(self) -> tuple[int, list[float]]:
         try:
             best = self.best.restore({"params": self.trainer.state_shapes["params"]})
         except DamagedError:
             self.best.set_aside()
             best = None
-        return (best.step, best.notes["score"]) if best else (-1, -math.inf)
+        if best is None:
+            return -1, [-math.inf]
+        return best.step, np.atleast_1d(best.notes["score"]).tolist()
 
     def run(self) -> bool:
         """True if the run reached its end, and False if it paused at `run.pause_at`."""
         last = min(self.settings.run.pause_at or self.trainer.steps, self.trainer.steps)
         with contextlib.ExitStack() as stack:
             requests = stack.enter_context(_stop_requests())
+            profile, is_extension = None, self.on_extended is not None
             if devices.is_leader():
-                self.log = stack.enter_context(
-                    contextlib.closing(MetricsLog(self.directory, self.settings, self.step))
-                )
+                self.log = MetricsLog(self.directory, self.settings, self.step, is_extension)
+                stack.callback(self.log.close)
+                if self.settings.run.profile:
+                    profile = Profile(self.trainer, self.log.events_folder, self.step, last)
+                    stack.callback(profile.close)
+            stack.callback(self._wait_for_saves)
             hidden = None if devices.is_leader() else True  # None shows it on a terminal only
             self.bar = stack.enter_context(
                 tqdm(total=self.trainer.steps, initial=self.step, disable=hidden, unit="step")
@@ -108,9 +122,17 @@ class Loop:
                     self._save()
                     self._stop_if_asked(requests)
                     return self.step >= self.trainer.steps
+                if profile:
+                    profile.before_step(self.step)
                 self._step()
                 if jax.process_count() == 1 or self.step % STEPS_BETWEEN_POLLS == 0:
                     self._stop_if_asked(requests)
+
+    def _wait_for_saves(self) -> None:
+        try:
+            self.latest.wait()
+        finally:
+            self.best.wait()
 
     def _validation_is_due(self) -> bool:
         return self.step % self.settings.eval.every == 0 or self.step == self.trainer.steps
@@ -130,6 +152,8 @@ class Loop:
         if len(self.pending) > 1:
             # Waiting for the step before, and not for this one, keeps the device busy.
             self._require_finite(self.pending[-2], self.step - 1)
+        if self.latest.has_finished_writing and jax.process_count() == 1:
+            self.latest.wait()  # If the save has failed, the run stops now and not at the next one.
         if self.step % self.settings.run.log_every == 0:
             self._log_training()
         if self.step % self.settings.run.checkpoint_every == 0:
@@ -138,14 +162,14 @@ class Loop:
     def _require_finite(self, metrics: dict[str, Any], step: int) -> None:
         for name in sorted(metrics, key=lambda name: name != "loss"):
             if not math.isfinite(value := float(metrics[name])):
-                kept = (
-                    "no checkpoint was saved"
-                    if self.saved_step is None
-                    else f"the checkpoint of step {self.saved_step} is kept"
-                )
+                advice = "run it again with a lower learning rate"
+                if self.saved_step:
+                    advice = (
+                        f"the checkpoint of step {self.saved_step} is kept, so set init_from to "
+                        "this run, and try a lower learning rate in a new work directory"
+                    )
                 raise RunError(
-                    f"the {name.replace('_', ' ')} is not finite ({value}) at step {step}, "
-                    f"and {kept}: try a lower learning rate"
+                    f"the {name.replace('_', ' ')} is not finite ({value}) at step {step}: {advice}"
                 )
 
     def _log_training(self) -> None:
@@ -163,12 +187,16 @@ class Loop:
             "dropped_samples": self.trainer.dropped.total(),
             "seconds": self.seconds,
         }
-        self.trainer.seconds_waiting = 0.0
+        if self.trainer.flops:
+            values["flops_per_second"] = self.trainer.flops / elapsed
+        self.trainer.seconds_waiting = self.trainer.flops = 0.0
         headline = next(name for name in ("reward", "loss", *values) if name in values)
         summary = (
             f"{headline} {values[headline]:.4f}, {values['examples_per_second']:.1f} examples/s, "
             f"{values['data_wait_share']:.0%} waiting for data"
         )
+        if "flops_per_second" in values:
+            summary += f", {values['flops_per_second'] / 1e12:.3g} TFLOP/s"
         self.bar.set_postfix_str(summary)
         if self.bar.disable:
             logger.info("Step %d of %d: %s", self.step, self.trainer.steps, summary)
@@ -180,6 +208,10 @@ class Loop:
         if self.saved_step != self.step:
             self.latest.save(self.step, self.trainer.saved_state(), {"seconds": self.seconds})
             self.saved_step = self.step
+            if self.on_extended:
+                self.latest.wait()
+                self.on_extended()
+                self.on_extended = None
             if self.log:
                 self.log.flush()
         self.clock = time.perf_counter()
@@ -189,15 +221,24 @@ class Loop:
         values = self.validate(trainer.state["params"])
         if self.log:
             self.log.write(self.step, "validation", values)
-        shown = dict.fromkeys(["loss", "greedy", f"beam@{self.settings.eval.validation_beam}"])
-        logger.info(
-            "Validation at step %d: %s",
-            self.step,
-            ", ".join(f"{n} {values[n]:.4f}" for n in shown if n in values and n != "beam@1"),
-        )
-        sign = 1 if trainer.higher_is_better else -1
-        score = sign * values.get(trainer.selection_metric, math.nan)
-        if score > self.best_score and self.step > self.best_step:
+        beam = self.settings.eval.validation_beam
+        shown = ["loss", "greedy", "quality", "cost", *([f"beam@{beam}"] if beam > 1 else [])]
+        summary = ", ".join(f"{name} {values[name]:.4f}" for name in shown if name in values)
+        logger.info("Validation at step %d: %s", self.step, summary)
+        score = self._score(values)
+        if score > self.best_score and self.step > self.best_step and not self.on_extended:
             self.best.save(self.step, {"params": trainer.saved_state()["params"]}, {"score": score})
             self.best_step, self.best_score = self.step, score
         self.clock = time.perf_counter()
+
+    def _score(self, values: dict[str, float]) -> list[float]:
+        """The checkpoint with the greatest score, compared from the left, is the best."""
+        task, trainer = self.settings.task, self.trainer
+        if task.objective == "quality":
+            return [values.get("quality", math.nan)]
+        if task.objective == "cost":
+            # A mean that leaves out the failures would reward failing on the costly problems.
+            answered = values.get("greedy", 0.0) if task.failure_grade is None else 1.0
+            return [answered, -values.get("cost", sys.float_info.max)]
+        value = values.get(trainer.selection_metric, math.nan)
+        return [value if trainer.higher_is_better else -value]

@@ -66,14 +66,16 @@ def muon(
 def make_optimizer(settings: OptimizerSettings, steps: int) -> optax.GradientTransformation:
     """An optimiser is a function of the learning rate, and of any fields of its section."""
     is_bgrpo = isinstance(settings, BgrpoSettings)
-    offered = parts.Offer("bgrpo" if is_bgrpo else "train", settings)
-    # A bare number keeps no count of steps, and stored BGRPO runs hold none.
-    plain = is_bgrpo and settings.optimizer == "adam"
-    constant = plain and settings.schedule == "constant" and not settings.warmup
-    rate = settings.learning_rate if constant else learning_rate_schedule(settings, steps)
-    optimizer = offered.build(parts.find("optimizer", settings.optimizer), rate)
+    fields = parts.Fields("bgrpo" if is_bgrpo else "train", settings)
+    # A schedule adds a counter to the optimiser's state. The checkpoints of BGRPO with constant
+    # Adam have none, so that case gets a bare number.
+    is_constant = settings.schedule == "constant" and not settings.warmup
+    is_bare = is_bgrpo and settings.optimizer == "adam" and is_constant
+    rate = settings.learning_rate if is_bare else learning_rate_schedule(settings, steps)
+    optimizer = fields.build(parts.find("optimizer", settings.optimizer), rate)
     name = f"the optimizer {settings.optimizer}"
-    offered.refuse_the_rest(name, among=("beta1", "beta2", "weight_decay"))
+    fields.refuse_unknown()
+    fields.warn_of_unread(name, among=("beta1", "beta2", "weight_decay"))
     require(
         isinstance(optimizer, optax.GradientTransformation),
         f"{name} must return an optax.GradientTransformation",

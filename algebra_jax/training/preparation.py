@@ -2,7 +2,9 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,7 +17,7 @@ from algebra_jax.data.workers import Workers
 from algebra_jax.errors import require
 from algebra_jax.hardware import devices, memory
 from algebra_jax.hardware.compiling import announce_long_compilations
-from algebra_jax.hardware.sizes import sizes
+from algebra_jax.hardware.tuning import tuning
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.inference.trained import load_model
 from algebra_jax.models import Parameters, build_model, initial_parameters
@@ -28,29 +30,34 @@ logger = logging.getLogger(__name__)
 class Preparation:
     """It writes nothing, so a corrected command can still use the work directory."""
 
-    def __init__(self, settings: Settings, directory: epath.Path, workers: Workers) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        directory: epath.Path,
+        workers: Workers,
+        target: Sequence[Any] = (),
+    ) -> None:
         devices.require_accelerator(settings.run.accelerator)
         announce_long_compilations()
-        kind, offered = (
-            parts.find("trainer", settings.trainer, Trainer),
-            parts.Offer("trainer_options", settings.trainer_options),
-        )
+        self.settings, self.model = settings, build_model(settings.model, settings.task)
+        self.run = Run(settings, self.model, directory, workers, target)
+        options = parts.Fields("trainer_options", settings.trainer_options)
+        kind = parts.find("trainer", settings.trainer, Trainer)
+        self.trainer: Trainer = options.build(kind, self.run)
+        options.refuse_unknown()
         require(
-            settings.init_from or not kind.fine_tunes,
+            settings.init_from or not self.trainer.needs_a_trained_model,
             f"the trainer {settings.trainer} fine-tunes a trained model: set init_from",
         )
-        self.settings, self.model = settings, build_model(settings.model, settings.task)
-        self.run = Run(settings, self.model, directory, workers)
-        self.trainer: Trainer = offered.build(kind, self.run)
-        offered.refuse_unknown()
         self.trains = not isinstance(self.trainer, NoTrainer)
 
-    def check_inputs(self) -> None:
+    def check_inputs(self, with_start: bool = True) -> None:
+        """Reads the run's files and its starting weights, and builds its optimiser."""
         problem_sets.check_files(self.settings)
         if self.trains:
-            self.trainer.state_shapes  # noqa: B018 (it builds the optimiser)
-        if self.settings.init_from:
-            self.first_parameters  # noqa: B018
+            _ = self.trainer.state_shapes
+        if self.settings.init_from and with_start:
+            _ = self.first_parameters
 
     @cached_property
     def first_parameters(self) -> Parameters:
@@ -81,33 +88,34 @@ class Preparation:
             math.prod(task.prompt_format.max_shape) + task.max_answer_length * self.widest_beam
         )
         size = positions * sum(x.size for x in params)
-        return size <= sizes().small_program and not self.settings.run.device_memory
+        return size <= tuning().small_program and not self.settings.run.device_memory
 
     @property
     def widest_beam(self) -> int:
         s = self.settings
-        group = s.bgrpo.group * self.trainer.fine_tunes
+        group = s.bgrpo.group if self.trainer.fine_tunes else 1
         return max(s.eval.beam, s.eval.validation_beam, s.eval.samples, group)
 
     def fit_to_memory(self) -> dict[str, int]:
         """Shrinks the step until it fits. Returns each device's bytes, by the compiler's count."""
         trainer, available = self.trainer, memory.device_bytes(self.settings.run.device_memory)
-        available = -int(devices.largest_of_hosts(-(np.array(available) >> 10))) << 10
+        available = int(devices.smallest_of_hosts(np.array(available >> 10))) << 10
         state = step = memory.tree_bytes(trainer.state_shapes)
         while program := trainer.largest_step():
-            step = memory.program_bytes(program) + trainer.idle_bytes
+            step = memory.program_bytes(program, if_refused=available + 1) + trainer.idle_bytes
             if step <= available or not trainer.use_less_memory():
                 break
-        traced = Predictor.of(self.settings, self.model, None).largest_search(self.widest_beam)
-        others = state - memory.tree_bytes(trainer.state_shapes["params"])
-        search = memory.program_bytes(traced.lower()) + others
+        predictor = Predictor.of(self.settings, self.model, None, self.run.target)
+        program = predictor.largest_search(self.widest_beam).lower()
+        idle = state - memory.tree_bytes(trainer.state_shapes["params"])
+        search = memory.program_bytes(program, if_refused=available + 1) + idle
         return {"training_step": step, "search": search, "available": available}
 
 
 def shortfall(found: dict[str, int]) -> str | None:
     """What `fit_to_memory` could not fit, if anything."""
     advice = {
-        "training_step": "set model.remat or run.shard_parameters",
+        "training_step": "set model.dtype=bfloat16, model.remat or run.shard_parameters",
         "search": "lower run.search_rows or the beam",
     }
     for name, remedy in advice.items():

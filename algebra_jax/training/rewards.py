@@ -7,21 +7,70 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from algebra_jax.configuration.settings import BgrpoSettings
+from algebra_jax.errors import require
+
+PerAnswer = Float[np.ndarray, " answers"]
+_UNSET: Any = None
 
 
 class Group(NamedTuple):
-    """One problem's answers, likeliest first. A malformed answer is None."""
+    """One problem, and the answers that the model gave to it, likeliest first.
+
+    Attributes:
+        answers: As the task reads them. A malformed answer is None.
+        correct: The verdict of the task's exact check.
+        ranks: From 1, counting the wrong answers too.
+        grades: In a graded task, each answer's quality or cost, and NaN for a wrong answer.
+        prompt, tokens, scores: What the model read, what it wrote, and each log probability.
+        rewards: Set by the trainer, once the reward function has returned them.
+    """
 
     problem: Any
     answers: Sequence[Any]
     correct: Bool[np.ndarray, " answers"]
-    ranks: Int[np.ndarray, " answers"]  # from 1, counting wrong answers too
+    ranks: Int[np.ndarray, " answers"]
+    grades: np.ndarray = _UNSET
+    prompt: np.ndarray = _UNSET
+    tokens: Sequence[Sequence[int]] = ()
+    scores: np.ndarray = _UNSET
+    rewards: np.ndarray = _UNSET
+
+    @property
+    def has_signal(self) -> bool:
+        """If all its rewards are equal, every advantage is 0, and the group teaches nothing."""
+        return bool(np.ptp(self.rewards) > 0)
 
 
-def binary(group: Group, settings: BgrpoSettings) -> Float[np.ndarray, " answers"]:
+def binary(group: Group, settings: BgrpoSettings) -> PerAnswer:
     return group.correct.astype(float)
 
 
-def rank_aware(group: Group, settings: BgrpoSettings) -> Float[np.ndarray, " answers"]:
+def rank_aware(group: Group, settings: BgrpoSettings) -> PerAnswer:
     """Section 2.3: exp(-rank / b) for a right answer, and 0 for a wrong one."""
     return group.correct * np.exp(-group.ranks / settings.decay_base)
+
+
+def quality(group: Group, settings: BgrpoSettings) -> PerAnswer:
+    """The quality itself. A wrong answer gets 0, or less than the worst if that is negative."""
+    worst = np.min(group.grades, initial=0, where=group.correct)
+    return np.where(group.correct, group.grades, worst - 1 if worst < 0 else 0)
+
+
+def cost(group: Group, settings: BgrpoSettings) -> PerAnswer:
+    """1, and the saving against the group's worst cost as a share of its mean. Wrong answers get 0.
+
+    So every problem counts alike, whether its costs are large or small.
+    """
+    costs = group.grades[group.correct]
+    if not costs.any():
+        return group.correct.astype(float)
+    return np.where(group.correct, 1 + (costs.max() - group.grades) / np.abs(costs).mean(), 0)
+
+
+def checked_rewards(returned: Any, group: Group) -> PerAnswer:
+    rewards = np.asarray(returned, float)
+    require(
+        rewards.shape == group.correct.shape and np.isfinite(rewards).all(),
+        "bgrpo.reward must return one number for each answer, and each must be finite",
+    )
+    return rewards

@@ -10,31 +10,32 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from algebra_jax.configuration.loading import to_settings
-from algebra_jax.configuration.locations import MANIFEST
 from algebra_jax.configuration.manifest import FORMAT_VERSION, RESULTS
-from algebra_jax.configuration.settings import EvalSettings, Settings
+from algebra_jax.configuration.settings import EvalSettings
 from algebra_jax.data.workers import Workers
 from algebra_jax.errors import require
 from algebra_jax.hardware import devices
-from algebra_jax.inference.evaluation import evaluate_set, evaluate_sets
+from algebra_jax.inference.evaluate import evaluate_set, evaluate_sets
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.models import Parameters
-from algebra_jax.runs import workdir
+from algebra_jax.runs import identity, workdir
 from algebra_jax.storage import forget_listings, output_folder, read_json, write_json
 from algebra_jax.training.loop import Loop
 from algebra_jax.training.optimizer import learning_rate_schedule
 from algebra_jax.training.preparation import Preparation, is_binding, shortfall
+from algebra_jax.training.trainer import Run
 
 logger = logging.getLogger(__name__)
 
 
 def train(config: ConfigDict | str, directory: str | os.PathLike[str]) -> dict[str, Any] | None:
     """Starts or resumes a run. Returns what it writes to results.json, or None if it paused."""
-    settings, folder = to_settings(config), output_folder(directory)
+    folder = output_folder(directory)
+    forget_listings(folder)
+    settings = identity.with_fitted_task(to_settings(config), folder)
     with contextlib.ExitStack() as stack:
         prepared = Preparation(settings, folder, stack.enter_context(Workers(settings.run.workers)))
-        forget_listings(folder)
-        if not devices.on_leader((folder / MANIFEST).exists):
+        if not devices.on_leader(lambda: workdir.has_progress(folder)):
             prepared.check_inputs()
         if prepared.trains and not prepared.is_small:
             problem = shortfall(prepared.fit_to_memory())
@@ -42,14 +43,20 @@ def train(config: ConfigDict | str, directory: str | os.PathLike[str]) -> dict[s
             require(not (problem and is_binding(settings)), problem or "")
             if problem:
                 logger.warning("Warning: %s.", problem)
-        longer = devices.on_leader(lambda: stack.enter_context(workdir.claim(folder, settings)))
-        if devices.on_leader((folder / RESULTS).exists):
+
+        digests = identity.input_digests(settings)  # Every host takes part in reading weights.
+        claim = workdir.Claim(
+            *devices.on_leader(
+                lambda: stack.enter_context(workdir.claim(folder, settings, digests))
+            )
+        )
+        if not claim.extends and devices.on_leader((folder / RESULTS).exists):
             logger.info("%s is already finished.", folder)
             return read_json(folder / RESULTS)
-        return _finish(prepared, longer)
+        return _finish(prepared, claim)
 
 
-def _finish(prepared: Preparation, longer: bool) -> dict[str, Any] | None:
+def _finish(prepared: Preparation, claim: workdir.Claim) -> dict[str, Any] | None:
     settings, run, trainer = prepared.settings, prepared.run, prepared.trainer
     results: dict[str, Any] = {"format_version": FORMAT_VERSION}
     devices.on_leader(trainer.prepare_data)
@@ -60,21 +67,35 @@ def _finish(prepared: Preparation, longer: bool) -> dict[str, Any] | None:
         sets = cache(lambda: run.problems("validation", settings.eval.validation_problems))
 
         def validate(params: Parameters) -> dict[str, float]:
-            return _validate(settings, Predictor.of(settings, run.model, params), sets())
+            return _validate(run, Predictor.of(settings, run.model, params), sets())
 
-        loop = Loop(trainer, settings, run.directory, lambda: prepared.first_parameters, validate)
-        if longer:
+        def on_extended() -> None:
+            devices.on_leader(
+                lambda: workdir.commit_extension(run.directory, settings, claim.digests)
+            )
+
+        loop = Loop(
+            trainer,
+            settings,
+            run.directory,
+            first_parameters=lambda: prepared.first_parameters,
+            validate=validate,
+            on_extended=on_extended if claim.extends else None,
+        )
+        if claim.extends:
             _explain_schedule(prepared, loop.step)
         finished = loop.run()
         for cause, count in trainer.dropped.items():
             logger.info("Dropped %d samples: %s.", count, cause)
         if not finished:
             return None
+        if loop.on_extended:  # A higher `train.epochs` may round to the same number of steps.
+            on_extended()
         results |= {"steps": loop.step, "seconds": loop.seconds, "dropped": dict(trainer.dropped)}
         predictor = Predictor.of(settings, run.model, trainer.state["params"])
     tests = run.problems("test", settings.eval.problems) if settings.eval.problems else {}
     results["test"] = evaluate_sets(
-        settings.task, predictor, tests, settings.eval, run.directory / workdir.PREDICTIONS
+        run.judge, predictor, tests, settings.eval, run.directory / workdir.PREDICTIONS
     )
     devices.on_leader(lambda: write_json(run.directory / RESULTS, results))
     return results
@@ -92,20 +113,18 @@ def _explain_schedule(prepared: Preparation, step: int) -> None:
     )
 
 
-def _validate(
-    settings: Settings, predictor: Predictor, sets: dict[str, list[Any]]
-) -> dict[str, float]:
-    """Each metric's plain mean over the datasets (appendix B), then each dataset's own."""
-    chosen = EvalSettings(beam=settings.eval.validation_beam)
+def _validate(run: Run, predictor: Predictor, sets: dict[str, list[Any]]) -> dict[str, float]:
+    """Each metric's plain mean over the datasets, then each dataset's own."""
+    chosen = EvalSettings(beam=run.settings.eval.validation_beam)
     found = {
-        name: evaluate_set(settings.task, predictor, part, chosen)["metrics"]
-        for name, part in sets.items()
+        name: evaluate_set(run.judge, predictor, problems, chosen)["metrics"]
+        for name, problems in sets.items()
     }
     wanted = dict.fromkeys(
         n
         for metrics in found.values()
         for n in metrics
-        if "@" not in n or n == f"beam@{chosen.beam}"
+        if "@" not in n or n.endswith(f"@{chosen.beam}")
     )
     means = {n: statistics.fmean(m[n] for m in found.values() if n in m) for n in wanted}
     each = {f"{name}/{n}": m[n] for name, m in found.items() for n in wanted if n in m}

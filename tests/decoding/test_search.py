@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from algebra_jax import AlgebraError, beam_search
+from algebra_jax.configuration.settings import ModelSettings
 from algebra_jax.decoding import search
-from algebra_jax.hardware import devices, sizes
+from algebra_jax.hardware import devices, tuning
 from algebra_jax.inference import predictor
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.models import initial_parameters
@@ -29,7 +30,7 @@ def spelt(tokens):
 
 def test_a_wide_beam_is_exhaustive_search():
     form, tokens = PromptFormat((5,), (2,), True), tuple((i,) for i in range(5))
-    model = DecoderOnly(form, tokens, 4, width=8, heads=1, decoder_layers=1)
+    model = DecoderOnly(form, tokens, 4, ModelSettings(width=8, heads=1, decoder_layers=1))
     params = jax.jit(initial_parameters, static_argnums=0)(model, jax.random.key(0))
     answers = [(*body, END) for size in range(4) for body in product((3, 4), repeat=size)]
     prompt = Prompt(np.tile([[3], [4]], (15, 1, 1)), np.ones((15, 2), bool))
@@ -60,7 +61,9 @@ def test_a_wide_beam_is_exhaustive_search():
 )
 def test_a_batch_equals_plain_beam_search_on_each_problem_alone(name, width, monkeypatch):
     if name == "hatsolver":  # Its tree then counts as large, and the search drops the padding.
-        monkeypatch.setattr(sizes, "CPU", replace(sizes.CPU, many_keys=64))
+        monkeypatch.setattr(tuning, "CPU", replace(tuning.CPU, many_keys=64))
+    if name == "decoder_only":  # An accelerator reads its cache by branches.
+        monkeypatch.setattr(tuning, "CPU", replace(tuning.TPU, cache_chunk=8))
     task, model, params = toy(name)
     prompts, length, grammar = prompts_of(task, 3), task.max_answer_length, task.grammar
     found = Predictor(model, params, task).beam_search(prompts, width)
@@ -94,7 +97,7 @@ def test_samples_follow_the_tempered_distribution(temperature):
         return jnp.broadcast_to(np.log(chances), (*tokens.shape, 5)), cache
 
     keys = jax.random.split(jax.random.key(0), 1)
-    drawn = search.sample(step, (), GRAMMAR, (1, 4000, 2), keys, temperature)
+    drawn = search.sample(step, (), GRAMMAR, keys, count=4000, length=2, temperature=temperature)
     counts, expected = Counter(np.asarray(drawn.tokens[0, :, 0])), chances[2:] ** (1 / temperature)
     assert [counts[t] / 4000 for t in (2, 3, 4)] == pytest.approx(
         expected / expected.sum(), abs=0.025
@@ -117,6 +120,38 @@ def test_the_public_search_carries_each_beams_own_state():
         np.testing.assert_allclose(found.scores[row], [s for s, _ in expected], atol=1e-5)
     with pytest.raises(AlgebraError, match=r"must start with \[2, 5\]"):
         search_with({"sum": np.zeros(2)})
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_a_beam_whose_logits_are_no_distribution_dies_alone(bad, dtype):
+    table = np.random.default_rng(0).normal(size=(4, 4)).astype(dtype)
+    scored = np.asarray(jax.nn.log_softmax(table.astype(np.float32)))
+    table[3, 0] = bad  # in the beams whose last token is 3
+
+    def next_tokens(prefix):
+        return {} if prefix[-1:] == (3,) else dict(enumerate(scored[(1, *prefix)[-1]]))
+
+    def search_with(table):
+        sizes = {"batch": 1, "beams": 4, "length": 3, "start": 1, "end": 2}
+        return beam_search(lambda state, tokens, _: (table[tokens], state), (), **sizes)
+
+    found, expected = jax.jit(search_with)(table), plain_beam_search(next_tokens, 4, 3)
+    assert found.tokens[0].tolist() == [[*t, *[2] * (3 - len(t))] for _, t in expected]
+    np.testing.assert_allclose(found.scores[0], [score for score, _ in expected], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (lambda state, tokens, _: (jnp.zeros((2, 1, 4)), state), r"logits \[2, 3, vocabulary\]"),
+        (lambda state, tokens, _: (jnp.zeros((6, 4)), state), r"logits \[2, 3, vocabulary\]"),
+        (lambda state, tokens, _: (jnp.zeros((2, 3, 4)), state[:, :1]), "state of the shapes"),
+    ],
+)
+def test_a_step_function_with_the_wrong_shapes_is_named(step, cause):
+    with pytest.raises(AlgebraError, match=cause):
+        beam_search(step, jnp.zeros((2, 3)), batch=2, beams=3, length=2, start=1, end=2)
 
 
 def test_nothing_compiles_after_warm_up():

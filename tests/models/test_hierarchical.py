@@ -1,10 +1,21 @@
+from functools import partial
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from algebra_jax import HierarchicalAttention, TreePositions, attention_cost
+from algebra_jax import AlgebraError, HierarchicalAttention, TreePositions, attention_cost
 
 LAYER = HierarchicalAttention(heads=2)
+
+
+def summed(children, real):
+    return (children * real[:, None]).sum(0)
+
+
+def gated(y, above):
+    return jnp.tanh(y) * above.parent()
 
 
 def prepared(layer, shape, seed=0):
@@ -46,14 +57,17 @@ def naive(params, layer, leaves):
         q, k, v = ([linear(f"{n}_{level}", x) for x in inputs] for n in ("query", "key", "value"))
         outputs = [attention(query, k, v) for query in q]
         up.update(zip(children(path), outputs, strict=True))
-        return outputs[0] if layer.pooling == "first" else np.mean(outputs, axis=0)
+        poolings = {"first": outputs[0], "mean": np.mean(outputs, 0), "max": np.max(outputs, 0)}
+        return poolings.get(layer.pooling, np.sum(outputs, 0))
 
     def refined(path):
         level = depth - len(path)
-        if len(path) == 1:
+        if len(path) == 1 or layer.top_down == "none":
             return up[path]
         if layer.top_down == "addition":
             return up[path] + refined(path[:-1])
+        if layer.top_down is gated:
+            return up[path] + np.tanh(up[path]) * refined(path[:-1])
         above = [refined(node) for node in children(path[:-2])]
         k, v = ([linear(f"down_{n}_{level}", z) for z in above] for n in ("key", "value"))
         return up[path] + attention(up[path], k, v)
@@ -71,6 +85,9 @@ def naive(params, layer, leaves):
         ((3, 2, 3, 3), {}),
         ((3, 3, 4), {"pooling": "first", "top_down": "addition"}),
         ((3, 3, 4), {"level_widths": (4, 12, 6)}),
+        ((3, 3, 4), {"pooling": "max"}),
+        ((3, 3, 4), {"top_down": "none"}),
+        ((3, 3, 4), {"pooling": summed, "top_down": gated}),
         ((3, 3, 4), {"fused_attention": True}),
     ],
 )
@@ -92,13 +109,85 @@ def test_at_depth_one_it_is_plain_attention():
     )
     plain = jax.nn.dot_product_attention(q, k, v, mask=mask[:, None, None]).reshape(x.shape)
     expected = plain @ p["out"]["kernel"] + p["out"]["bias"]
-    np.testing.assert_allclose(apply(variables, x, mask), expected, atol=1e-5)
+    np.testing.assert_allclose(apply(variables, x, mask)[mask], expected[mask], atol=1e-5)
 
 
-def test_padding_changes_nothing_and_gets_no_gradient():
+def test_relative_positions_equal_a_loop_over_pairs_of_leaves():
+    rng, heads, dim, axes = np.random.default_rng(0), 2, 4, 3
+    x, mask = rng.normal(size=(1, 6, 8)).astype(np.float32), np.arange(6)[None] != 2
+    points = rng.integers(0, 4, (1, 6, axes)).astype(np.float32)
+    shapes = jax.eval_shape(partial(LAYER.init, coordinates=points), jax.random.key(0), x, mask)
+    p = jax.tree.map(lambda s: rng.normal(0, 0.4, s.shape).astype(np.float32), shapes["params"])
+
+    def linear(layer, x):
+        return x @ layer["kernel"] + layer["bias"]
+
+    q, k, v = (linear(p[f"{n}_0"], x[0]).reshape(6, heads, dim) for n in ("query", "key", "value"))
+    s, u, b = (p["relative"][name] for name in ("scale", "direction", "offset"))
+    real, expected = np.flatnonzero(mask[0]), []
+    for i in real:
+        values, gaps = [], []
+        for h in range(heads):
+            deltas = [points[0, j] - points[0, i] for j in real]
+            weights = np.exp([
+                q[i, h] @ k[j, h] / dim**0.5 - np.sum((s[h] * d) ** 2) - (u[h] @ d - b[h]) ** 2
+                for j, d in zip(real, deltas, strict=True)
+            ])  # fmt: skip
+            values.append(np.average(v[real, h], 0, weights))
+            gaps.append(np.average(deltas, 0, weights))
+        mixed = np.concatenate(values) + linear(p["relative"]["gaps"], np.concatenate(gaps))
+        expected.append(linear(p["out"], mixed))
+    points[0, 2] = np.nan
+    found = LAYER.apply({"params": p}, x, mask, coordinates=points)
+    np.testing.assert_allclose(found[mask], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("given", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_half_precision_works_under_grad_and_jvp(given, dtype):
+    apply, variables, x, mask = prepared(LAYER.clone(dtype=dtype), (2, 3))
+
+    def total(apply, x):
+        return jnp.where(mask[..., None], apply(variables, x, mask), 0).sum(dtype=jnp.float32)
+
+    half, exact = jnp.asarray(x, given), jax.grad(partial(total, jax.jit(LAYER.apply)))(x)
+    gradient = jax.grad(partial(total, apply))(half)
+    _, slope = jax.jvp(partial(total, apply), (half,), (jnp.asarray(exact, given),))
+    assert gradient.dtype == given
+    assert np.linalg.norm(gradient - exact) < 0.1 * np.linalg.norm(exact)
+    assert slope == pytest.approx(np.square(exact).sum(), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("fields", "shapes", "cause"),
+    [
+        ({}, ((2, 3, 8), (2, 4)), r"mask \[batch, \*tree\]"),
+        ({}, ((3, 8), (3,)), r"mask \[batch, \*tree\]"),
+        ({"heads": 3}, ((2, 3, 8), (2, 3)), "multiple of heads"),
+        ({"pooling": "median"}, ((2, 3, 8), (2, 3)), "one of mean, max, first"),
+        ({"dtype": "int8"}, ((2, 3, 8), (2, 3)), "dtype must be"),
+    ],
+)
+def test_wrong_arguments_are_named(fields, shapes, cause):
+    with pytest.raises(AlgebraError, match=cause):
+        LAYER.clone(**fields).init(jax.random.key(0), *map(np.ones, shapes))
+
+
+def test_the_released_membership_argument_still_describes_a_packed_tree():
+    apply, variables, x, _ = prepared(LAYER, (2, 3))
+    mask, membership = np.ones((1, 2, 3), bool), np.repeat(np.eye(2, dtype=bool), 3, 0)
+    in_one_row = apply(
+        variables, x.reshape(1, 1, 6, 8), mask.reshape(1, 1, 6), membership[None, None]
+    )
+    np.testing.assert_allclose(in_one_row.reshape(x.shape), apply(variables, x, mask), atol=1e-5)
+
+
+@pytest.mark.parametrize("filler", [9, np.nan, np.inf])
+def test_padding_changes_nothing_and_gets_no_gradient(filler):
     apply, variables, x, mask = prepared(LAYER, (3, 3, 4))
+    x[~mask] = filler
     margins = [(0, 0), (0, 2), (0, 1), (0, 3)]
-    wide_x, wide_mask = np.pad(x, [*margins, (0, 0)], constant_values=9), np.pad(mask, margins)
+    wide_x, wide_mask = np.pad(x, [*margins, (0, 0)], constant_values=filler), np.pad(mask, margins)
     np.testing.assert_allclose(
         apply(variables, wide_x, wide_mask)[wide_mask], apply(variables, x, mask)[mask], atol=1e-5
     )

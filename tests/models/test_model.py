@@ -4,10 +4,12 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
+from flax import traverse_util
 
 from algebra_jax.data import buckets
 from algebra_jax.data.buckets import Batch, enlarge
-from algebra_jax.hardware import sizes
+from algebra_jax.hardware import tuning
+from algebra_jax.models import parameter_shapes
 from algebra_jax.tasks.vocabulary import START
 from algebra_jax.training.supervised import answer_loss
 from tests.support import samples
@@ -54,6 +56,37 @@ def test_rematerialisation_fused_attention_and_bfloat16_keep_the_gradient(name):
     assert 0 < np.linalg.norm(gradient(dtype="bfloat16") - plain) < 0.05 * np.linalg.norm(plain)
 
 
+@pytest.mark.parametrize("name", ["decoder_only", "hatsolver"])
+def test_bfloat16_keeps_activations_in_half_precision_and_the_rest_in_full(name):
+    task, model, params = toy(name, dtype="bfloat16")
+    batch = Batch(padded(prompts_of(task, 2)), answers_of(task, 2, 5))
+    logits, kept = jax.eval_shape(
+        lambda: model.apply({"params": params}, *batch, capture_intermediates=True)
+    )
+    outputs = traverse_util.flatten_dict(kept["intermediates"], sep="/")
+    types = {path: str(jax.tree.leaves(x)[0].dtype) for path, x in outputs.items()}
+    assert {types[p] for p in types if p.endswith(("mlp/__call__", "up/__call__"))} == {"bfloat16"}
+    assert {types[p] for p in types if p.endswith("norm/__call__")} == {"float32"}
+    assert {logits.dtype, *(x.dtype for x in jax.tree.leaves(parameter_shapes(model)))} == {
+        np.dtype("float32")
+    }
+
+
+@pytest.mark.parametrize("name", ["decoder_only", "encoder_decoder", "hatsolver"])
+def test_in_training_the_fused_kernel_gets_flags_and_no_dense_mask(name, monkeypatch):
+    kernel, masks = jax.nn.dot_product_attention, set()
+
+    def noting(*arrays, implementation, **masking):
+        masks.update(masking)
+        return kernel(*arrays, **masking)
+
+    task, model, params = toy(name, fused_attention=True)
+    monkeypatch.setattr(jax.nn, "dot_product_attention", noting)
+    batch = Batch(padded(prompts_of(task, 2)), answers_of(task, 2, 5))
+    jax.eval_shape(lambda: answer_loss(model, params, batch))
+    assert masks == {"is_causal"} | (set() if name == "decoder_only" else {"key_value_seq_lengths"})
+
+
 @pytest.mark.parametrize(("name", "layers"), [("hatsolver", 1), ("decoder_only", 2)])
 def test_skipping_masked_keys_keeps_the_loss_and_the_gradient(name, layers, monkeypatch):
     task, model, params = toy(name, decoder_layers=layers)
@@ -66,7 +99,7 @@ def test_skipping_masked_keys_keeps_the_loss_and_the_gradient(name, layers, monk
 
     plain = measure()
     small = {"memory_block": 2, "many_queries": 1, "many_keys": 1, "least_band": 2}
-    monkeypatch.setattr(sizes, "CPU", replace(sizes.CPU, **small, attention_scores=500))
+    monkeypatch.setattr(tuning, "CPU", replace(tuning.CPU, **small, attention_scores=500))
     assert 2 < max(map(np.sum, batch.prompt.mask)) < batch.prompt.mask[0].size - 2
     skipping = measure()
     assert not np.array_equal(skipping, plain), "the other path must run"
@@ -78,6 +111,8 @@ def test_skipping_masked_keys_keeps_the_loss_and_the_gradient(name, layers, monk
     [
         (TASKS["hatsolver"], {"top_down": "addition", "pooling": "first"}),
         (SYSTEMS, {"relative_positions": True}),
+        (SYSTEMS, {"pooling": "max"}),
+        (SYSTEMS, {"memory": "pooled", "fused_attention": True}),
     ],
 )
 def test_packing_keeps_the_loss_and_the_gradient(task, fields, monkeypatch):
@@ -85,7 +120,7 @@ def test_packing_keeps_the_loss_and_the_gradient(task, fields, monkeypatch):
         "hatsolver", task=replace(task, variables=4), length=200, decoder_layers=1, **fields
     )
     examples = [e._replace(answer=e.answer[:5]) for e in map(task.encode, samples(task, 2))]
-    monkeypatch.setattr(sizes, "CPU", replace(sizes.CPU, sparse_length=1, sparse_block=8))
+    monkeypatch.setattr(tuning, "CPU", replace(tuning.CPU, sparse_length=1, sparse_block=8))
 
     def measure(rows):
         shape = np.max([buckets.shape_of(example, rows) for example in examples], axis=0)

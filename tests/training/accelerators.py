@@ -9,7 +9,7 @@ from etils import epath
 
 from algebra_jax.configuration.loading import to_settings
 from algebra_jax.data.workers import Workers
-from algebra_jax.hardware import sizes
+from algebra_jax.hardware import tuning
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.training.preparation import Preparation
 from tests.support import tiny
@@ -21,22 +21,22 @@ def collectives(lowered):
     return re.findall(rf" ({kinds})(?:-start)?\(", lowered.compile().as_text())
 
 
-def step_of(**fields):
-    settings = to_settings(tiny(**fields))
-    return Preparation(settings, epath.Path("unused"), Workers()).trainer.largest_step()
+def step_and_update(**fields):
+    trainer = Preparation(to_settings(tiny(**fields)), epath.Path("unused"), Workers()).trainer
+    return collectives(trainer.largest_step()), collectives(trainer.trace_update().lower())
 
 
 task, model, params = toy("encoder_decoder", decoder_layers=1)
 prompts = prompts_of(task, 8)
 alone = Predictor(model, params, task, on=jax.devices()[:1]).beam_search(prompts, 3)
-with sizes.tuned_as(sizes.ACCELERATOR):
+with tuning.tuned_as(tuning.TPU):
     shared = Predictor(model, params, task)
     pairs = list(zip(alone, shared.beam_search(prompts, 3), strict=True))
     found = {
         "same_tokens": all(np.array_equal(a.tokens, b.tokens) for a, b in pairs),
         "score_gap": max(float(np.abs(a.scores - b.scores).max()) for a, b in pairs),
         "search": collectives(shared.largest_search(3).lower()),
-        "supervised": collectives(step_of()),
-        "bgrpo": collectives(step_of(trainer="bgrpo", init_from="unused")),
+        "supervised": step_and_update(),
+        "bgrpo": step_and_update(trainer="bgrpo", init_from="unused"),
     }
 print(json.dumps(found))

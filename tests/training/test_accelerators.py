@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-from functools import partial
 
 import jax
 import pytest
@@ -15,10 +14,9 @@ from jax.extend.core import jaxpr_as_fun
 from algebra_jax import load_config, train
 from algebra_jax.configuration.loading import to_settings
 from algebra_jax.data.workers import Workers
-from algebra_jax.hardware import sizes
+from algebra_jax.hardware import tuning
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.training.bgrpo.trainer import BgrpoTrainer
-from algebra_jax.training.bgrpo.update import update
 from algebra_jax.training.preparation import Preparation
 from algebra_jax.training.supervised import SupervisedTrainer
 from tests.support import ROOT, logged, tiny, tiny_words
@@ -34,8 +32,7 @@ def test_on_8_devices_search_has_no_collective_and_training_only_sums():
     found = json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
     assert (found["search"], found["same_tokens"], found["score_gap"] < 1e-4) == ([], True, True)
     for trainer in ("supervised", "bgrpo"):
-        assert set(found[trainer]) == {"all-reduce"}
-    assert len(found["bgrpo"]) <= 2
+        assert found[trainer] == [[], ["all-reduce"]]  # Gradients cross devices once an update.
 
 
 @pytest.mark.parametrize(
@@ -43,7 +40,7 @@ def test_on_8_devices_search_has_no_collective_and_training_only_sums():
 )
 def test_the_papers_programs_lower_for_tpus_and_gpus(name, monkeypatch):
     """At full width and length. Further layers are copies of the first."""
-    monkeypatch.setattr(sizes, "CPU", sizes.ACCELERATOR)
+    monkeypatch.setattr(tuning, "CPU", tuning.TPU)
 
     def exported(function, *arguments):
         return jax.export.export(jax.jit(function), platforms=("tpu", "cuda"))(
@@ -67,10 +64,28 @@ def test_the_papers_programs_lower_for_tpus_and_gpus(name, monkeypatch):
         cache = jax.eval_shape(lambda: run.model.empty_cache(1, 4, 8))
         assert {str(x.dtype) for x in jax.tree.leaves(cache)} == {"bfloat16"}
     else:
-        model, settings, *rest = prepared(
-            load_config(name, trainer="bgrpo", init_from="unused")
-        ).trainer.largest_arguments()
-        assert "dot_general" in exported(partial(update, model, settings), *rest)
+        bgrpo = prepared(load_config(name, trainer="bgrpo", init_from="unused")).trainer
+        traced = bgrpo.trace_largest_step()
+        assert "dot_general" in of_traced(traced)
+        assert "while[" not in str(traced.jaxpr)
+
+
+def test_a_step_that_the_compiler_refuses_is_split(monkeypatch):
+    """A TPU's compiler raises where the others give a figure."""
+    run, compile_program = prepared(tiny()), jax.stages.Lowered.compile
+
+    def refusing(lowered):
+        if "_accumulate" in lowered.as_text() and run.trainer._largest_piece()[0] > 1:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Ran out of memory in hbm")
+        return compile_program(lowered)
+
+    monkeypatch.setattr(jax.stages.Lowered, "compile", refusing)
+    assert run.trainer._largest_piece()[0] == 4
+    needed = run.fit_to_memory()
+    assert (run.trainer._largest_piece()[0], needed["training_step"] < needed["available"]) == (
+        1,
+        True,
+    )
 
 
 def test_a_step_is_split_until_it_fits_and_computes_the_same(finished, tmp_path, cli):
@@ -94,8 +109,7 @@ def test_a_step_never_sends_the_state_to_the_devices_again(
 
     def guarded(self, number):
         held.append(all(isinstance(x, jax.Array) for x in jax.tree.leaves(self.state)))
-        # A search takes its temperature and its stop token as plain numbers.
-        with jax.transfer_guard("disallow" if kind is SupervisedTrainer else "allow"):
+        with jax.transfer_guard("disallow"):
             return step(self, number)
 
     monkeypatch.setattr(kind, "step", guarded)

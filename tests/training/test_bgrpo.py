@@ -7,22 +7,26 @@ import numpy as np
 import optax
 import pytest
 
-from algebra_jax import DecompositionTask, bgrpo_loss
+from algebra_jax import AlgebraError, DecompositionTask, bgrpo_loss
 from algebra_jax.algebra.decomposition.composition import Composition
 from algebra_jax.configuration.settings import BgrpoSettings
-from algebra_jax.hardware import sizes
+from algebra_jax.hardware import tuning
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.tasks.grammar import Grammar
 from algebra_jax.tasks.vocabulary import PAD, Vocabulary
-from algebra_jax.training.bgrpo import prefix_trees
-from algebra_jax.training.bgrpo import update as bgrpo
-from algebra_jax.training.bgrpo.objective import Objective
-from algebra_jax.training.bgrpo.shaping import shaped, weighted_advantages
-from algebra_jax.training.rewards import Group, binary, rank_aware
+from algebra_jax.training.bgrpo import step
+from algebra_jax.training.bgrpo.batching import Batcher
+from algebra_jax.training.bgrpo.departures import weighted_advantages, with_ties_broken
+from algebra_jax.training.bgrpo.policy import Policy
+from algebra_jax.training.bgrpo.prefix_trees import prefix_trees
+from algebra_jax.training.optimizer import first_moments
+from algebra_jax.training.rewards import Group, binary, cost, quality, rank_aware
 from tests.support import poly
 from tests.toys import padded, prompts_of, toy
 
-SETTINGS = BgrpoSettings(group=4, inner_steps=2, kl_weight=0.3, temperature=0.8, learning_rate=3e-3)
+SETTINGS = BgrpoSettings(
+    problems=3, group=4, inner_steps=2, kl_weight=0.3, temperature=0.8, learning_rate=3e-3
+)
 
 
 def beams_of(task, model, params, prompts):
@@ -39,22 +43,42 @@ def rolled_out(name):
     prompts = prompts_of(task, 2)
     first, second = beams_of(task, model, params, prompts)
     groups = [
-        bgrpo.Judged(prompts[0], first, np.array([0, 0, 0, 1.0])),
-        bgrpo.Judged(prompts[1], second[:3], np.array([0.9, 0, 0.4])),
+        Group(
+            None, [], None, None, prompt=prompts[0], tokens=first, rewards=np.array([0, 0, 0, 1.0])
+        ),
+        Group(
+            None,
+            [],
+            None,
+            None,
+            prompt=prompts[1],
+            tokens=second[:3],
+            rewards=np.array([0.9, 0, 0.4]),
+        ),
     ]
     return task, model, params, groups
 
 
-def packed(task, groups, rows):
-    tree = padded([group.prompt for group in groups], extra=1).mask.shape[1:]
-    return bgrpo.pack_rollouts(task, groups, (rows, SETTINGS.group, tree))
+@cache
+def policy_of(name):
+    task, model, *_ = rolled_out(name)
+    return Policy(model, task.grammar, SETTINGS.temperature)
+
+
+def batches_of(name, groups):
+    advantages = [group.rewards - group.rewards.mean() for group in groups]
+    return Batcher(policy_of(name), SETTINGS).batches(groups, advantages)
+
+
+def first_state(params):
+    return {"params": params, "reference": params, "optimizer": first_moments(SETTINGS, params)}
 
 
 def naive_objective(task, model, groups, params, old, reference):
     """Equation 2, with one whole pass over its own copy of the prompt for each answer."""
     grammar, length, s = task.grammar, task.max_answer_length, SETTINGS
     total = 0
-    for prompt, answers, rewards in groups:
+    for prompt, answers, rewards in ((g.prompt, g.tokens, g.rewards) for g in groups):
         rows = np.array([answer + [PAD] * (length - len(answer)) for answer in answers])
         allowed = np.ones((*rows.shape, len(task.vocabulary)), bool)
         for i, answer in enumerate(answers):
@@ -77,27 +101,30 @@ def naive_objective(task, model, groups, params, old, reference):
     return total / len(groups)
 
 
-@pytest.mark.parametrize(("name", "max_nodes"), [("decoder_only", 1024), ("hatsolver", 12)])
-def test_loss_and_gradient_equal_a_naive_loop_over_equation_2(name, max_nodes, monkeypatch):
-    monkeypatch.setattr(sizes, "CPU", replace(sizes.CPU, tree_nodes=max_nodes))
+@pytest.mark.parametrize(
+    ("name", "tree_nodes"), [("hatsolver", 1024), ("decoder_only", 12), ("decoder_only", None)]
+)
+def test_loss_and_gradient_equal_a_naive_loop_over_equation_2(name, tree_nodes, monkeypatch):
+    """With one prefix tree, with several, and with whole answers."""
+    monkeypatch.setattr(tuning, "CPU", replace(tuning.CPU, tree_nodes=tree_nodes or 1))
     task, model, params, groups = rolled_out(name)
     rng = np.random.default_rng(0)
     old, reference = (
         jax.tree.map(lambda x: x + rng.normal(0, 0.1, x.shape).astype(x.dtype), params)
         for _ in range(2)
     )
-    rollouts = packed(task, groups, 3)
+    [batch] = jax.tree.map(lambda x: x[0], batches_of(name, groups))
+    assert (batch.trees.tokens.shape[1] > 1) == (tree_nodes != 1024)
+    batch, policy = batch if tree_nodes else batch._replace(trees=None), policy_of(name)
 
     @jax.jit
-    def ours(rollout):
-        objective = Objective(model, SETTINGS, task.grammar, rollout)
-        scores = jax.lax.map(
-            objective.log_probabilities, jax.tree.map(lambda *x: jnp.stack(x), old, reference)
-        )
-        return objective.gradient(params, *scores, False)
+    def ours(batch):
+        both = jax.tree.map(lambda *x: jnp.stack(x), old, reference)
+        scores = jax.lax.map(lambda p: policy.log_probabilities(p, batch)[0], both)
+        zeros = step.no_totals(params)
+        return step.add_gradient(policy, SETTINGS, params, 1, zeros, batch, *scores)[0]
 
-    each = [ours(jax.tree.map(lambda x, row=row: x[0, row, 0], rollouts)) for row in range(3)]
-    gradient, _, statistics = jax.tree.map(lambda *x: -sum(x) / len(groups), *each)
+    gradient, statistics = jax.tree.map(lambda x: -x / len(groups), ours(batch))
     value = statistics["loss"]
     expected = jax.jit(jax.value_and_grad(lambda *p: naive_objective(task, model, groups, *p)))(
         params, old, reference
@@ -109,8 +136,9 @@ def test_loss_and_gradient_equal_a_naive_loop_over_equation_2(name, max_nodes, m
 
 def test_inner_steps_keep_the_first_policy_as_the_old_one():
     task, model, params, groups = rolled_out("decoder_only")
-    state, groups = bgrpo.first_state(SETTINGS, params), groups[:1]
-    _, found = bgrpo.update(model, SETTINGS, task.grammar, state, packed(task, groups, 1))
+    groups = groups[:1]
+    batches = batches_of("decoder_only", groups)
+    _, found = step.update(policy_of("decoder_only"), SETTINGS, first_state(params), batches)
     naive = jax.jit(jax.value_and_grad(lambda *p: -naive_objective(task, model, groups, *p)))
     first, gradient = naive(params, params, params)
     adam = optax.adam(SETTINGS.learning_rate)
@@ -146,18 +174,17 @@ def test_weighted_advantages_are_the_gradient_of_the_log_of_the_expected_reward(
 def test_a_tie_is_broken_for_the_canonical_signs():
     answers = [Composition(poly("b0^2"), (poly(h),)) for h in ("-x^2", "x^2")]
     group = Group(None, answers, np.ones(2, bool), np.arange(1, 3))
-    rewards = shaped(np.ones(2), group, DecompositionTask(), BgrpoSettings(tie_break=0.25))
+    rewards = with_ties_broken(np.ones(2), group, DecompositionTask(), 0.25)
     assert rewards.tolist() == [0.75, 1]
 
 
 def test_training_raises_the_rank_of_a_rewarded_answer():
     task, model, params, groups = rolled_out("decoder_only")
-    rollouts = packed(task, groups[:1], 1)
-    state = bgrpo.first_state(SETTINGS, params)
+    batches, state = batches_of("decoder_only", groups[:1]), first_state(params)
     for _ in range(8):
-        state |= jax.device_get(bgrpo.update(model, SETTINGS, task.grammar, state, rollouts)[0])
+        state = jax.device_get(step.update(policy_of("decoder_only"), SETTINGS, state, batches)[0])
     after, _ = beams_of(task, model, state["params"], [group.prompt for group in groups])
-    assert after.index(groups[0].answers[3]) < 3
+    assert after.index(groups[0].tokens[3]) < 3
 
 
 def test_ranks_count_wrong_answers_too():
@@ -170,6 +197,60 @@ def test_ranks_count_wrong_answers_too():
 
 def test_a_shared_prefix_is_stored_once():
     answers = [[5, 6, 7, 2], [5, 6, 8, 2], [5, 2], [5, 6, 7, 2]]
-    forest = prefix_trees.pack(answers, Grammar.unconstrained(Vocabulary("abcdef")), (5, 4, 6))
-    assert forest.trees.tokens[0].tolist() == [1, 5, 6, 7, 8, 0]
-    assert forest.homes.tolist() == [0, 0, 0, 0, -1]
+    trees = prefix_trees(answers, Grammar.unconstrained(Vocabulary("abcdef")), 6)
+    assert (trees.tokens.tolist(), trees.homes.tolist()) == ([[1, 5, 6, 7, 8]], [0, 0, 0, 0])
+
+
+def test_graded_rewards_put_a_wrong_answer_below_every_right_one():
+    def rewards(reward, *grades):
+        grades = np.array(grades)
+        return reward(Group(None, [], ~np.isnan(grades), None, grades), SETTINGS).tolist()
+
+    assert rewards(quality, 0.5, np.nan, 2) == [0.5, 0, 2]
+    assert rewards(quality, -3, np.nan) == [-3, -4]
+    assert rewards(cost, 10, np.nan, 30) == rewards(cost, 1, np.nan, 3) == [2, 0, 1]
+    assert rewards(cost, np.nan, np.nan) == [0, 0]
+
+
+ZEROS, REAL = np.zeros((2, 3), np.float32), np.ones((2, 3), bool)
+
+
+@pytest.mark.parametrize(
+    ("changed", "value"),
+    [(3, np.ones((2, 1))), (3, np.ones(1)), (1, ZEROS[:1]), (0, ZEROS[:, :1]), (4, REAL[0])],
+)
+def test_the_public_loss_never_broadcasts(changed, value):
+    arguments = [ZEROS, ZEROS, ZEROS, np.ones(2), REAL]
+    arguments[changed] = value
+    with pytest.raises(AlgebraError, match=r"must be \[group"):
+        jax.jit(bgrpo_loss)(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "expected", "slope"),
+    [
+        ([-110, -1], [-110, -1], 0, [-1 / 12, 1 / 12]),  # The reference is e^110 times as likely.
+        ([-1, -1], [-200, -1], -(1.2 * 0.5 - 0.5) / 2, [0, 1 / 12]),  # This ratio overflows.
+        ([-np.inf, -1], [-np.inf, -1], 0, [0, 1 / 12]),
+    ],
+)
+def test_the_public_loss_stays_finite_at_extreme_probabilities(new, old, expected, slope):
+    def loss(new, kl_weight):
+        rest = ZEROS + np.array(old)[:, None], ZEROS, np.array([1, 0]), REAL
+        return bgrpo_loss(new, *rest, kl_weight=kl_weight)
+
+    new = ZEROS + np.array(new, np.float32)[:, None]
+    value, gradient = jax.jit(jax.value_and_grad(loss))(new, 0.0)
+    assert value == pytest.approx(expected, abs=1e-6)
+    np.testing.assert_allclose(gradient[:, 0], slope, atol=1e-6)
+    tangent = jax.jvp(lambda x: loss(x, 0), (new,), (ZEROS + 1,))[1]
+    assert tangent == pytest.approx(3 * sum(slope), abs=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("gap", [12, 1 / 16])
+def test_the_public_loss_in_half_precision_is_that_of_float32(dtype, gap):
+    new = jnp.asarray(ZEROS - gap, dtype).at[:, 2].set(jnp.nan)
+    mask = np.arange(3) < np.full((2, 1), 2)
+    found = bgrpo_loss(new, new, jnp.asarray(ZEROS, dtype), np.zeros(2), mask, kl_weight=1)
+    assert found == pytest.approx(np.exp(gap) - gap - 1, rel=1e-4)

@@ -14,7 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from algebra_jax import storage
 from algebra_jax.errors import ConfigError, RunError
-from algebra_jax.runs import workdir
+from algebra_jax.runs import locks
 from algebra_jax.runs.checkpoints import Checkpoints
 
 
@@ -58,9 +58,9 @@ def bucket(monkeypatch):
 
 def test_a_lease_outlives_failed_writes_and_stale_reads(bucket, tmp_path):
     path = epath.Path(tmp_path / "lease")
-    with workdir.lease(path, 3):
+    with locks.lease(path, 3):
         first = json.loads(path.read_text())["renewed"]
-        with pytest.raises(ConfigError, match="another run"), workdir.lease(path, 30):
+        with pytest.raises(ConfigError, match="another run"), locks.lease(path, 30):
             pass
         assert json.loads(path.read_text())["renewed"] > first
     assert not path.exists()
@@ -74,7 +74,7 @@ def test_of_two_newcomers_one_gets_the_lease(bucket, tmp_path, monkeypatch):
     monkeypatch.setattr(bucket, "cat_file", missing_then_taken)
     with (
         pytest.raises(ConfigError, match="just started"),
-        workdir.lease(epath.Path(tmp_path / "lease")),
+        locks.lease(epath.Path(tmp_path / "lease")),
     ):
         pass
 
@@ -91,6 +91,7 @@ def saved(tmp_path):
     checkpoints = Checkpoints(epath.Path(tmp_path))
     for step in (1, 2):
         checkpoints.save(step, items, {})
+    checkpoints.wait()
     return checkpoints, items
 
 

@@ -12,7 +12,7 @@ from algebra_jax.configuration.locations import SHIPPED, shipped_names
 from algebra_jax.configuration.settings import TrainSettings
 from algebra_jax.errors import ConfigError, RunError
 from algebra_jax.evaluation.summary import wilson_interval
-from algebra_jax.runs import workdir
+from algebra_jax.runs import locks, workdir
 from algebra_jax.training.optimizer import learning_rate_schedule
 from algebra_jax.training.supervised import SupervisedTrainer
 from tests.support import logged, parameters, tiny, tiny_words
@@ -20,7 +20,7 @@ from tests.support import logged, parameters, tiny, tiny_words
 
 def test_a_work_directory_records_the_run(finished):
     manifest = json.loads((finished / "run.json").read_text())
-    assert manifest["format_version"] == 2
+    assert manifest["format_version"] == 3
     assert manifest["config"]["train"]["steps"] == 6
     assert manifest["versions"]["jax"] == jax.__version__
     assert logged(finished, "step") == [1, 2, 3, 4, 5, 6]
@@ -80,7 +80,7 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path, monk
         return step(self, number)
 
     monkeypatch.setattr(SupervisedTrainer, "step", diverging)
-    with pytest.raises(RunError, match=r"not finite .* at step 3, and the checkpoint of step 2"):
+    with pytest.raises(RunError, match=r"not finite .* at step 3: the checkpoint of step 2"):
         train(tiny(), tmp_path)
     assert np.isfinite(parameters(tmp_path)).all()
 
@@ -131,7 +131,7 @@ def test_a_directory_refuses_another_config_and_a_second_run(finished, tmp_path)
     with pytest.raises(ConfigError, match=r"train\.learning_rate was"):
         train(tiny(**{"train.learning_rate": 0.1}), finished)
     with (
-        workdir.claim(epath.Path(tmp_path), to_settings(tiny())),
+        workdir.claim(epath.Path(tmp_path), to_settings(tiny()), {}),
         pytest.raises(ConfigError, match="another run"),
     ):
         train(tiny(), tmp_path)
@@ -142,13 +142,13 @@ def test_a_directory_refuses_another_config_and_a_second_run(finished, tmp_path)
 def test_in_a_bucket_a_lease_keeps_out_a_second_run_until_it_lapses(tmp_path):
     path = epath.Path(tmp_path / "lease")
     with (
-        workdir.lease(path, 3),
+        locks.lease(path, 3),
         pytest.raises(ConfigError, match="another run"),
-        workdir.lease(path, 3),
+        locks.lease(path, 3),
     ):
         pass
     path.write_text('{"host": "gone", "renewed": 0}')
-    with workdir.lease(path, 3):
+    with locks.lease(path, 3):
         assert "gone" not in path.read_text()
 
 

@@ -1,1 +1,1 @@
-"""Faster ways to the same attention. Tests compare each with the plain layer."""
+"""Faster ways to the same results. The tests compare each kernel with the plain layer."""

@@ -6,12 +6,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from algebra_jax.hardware.sizes import sizes
-from algebra_jax.models.attention import MASKED, Heads, KeysValues, attention_scores
+from algebra_jax.hardware.tuning import tuning
+from algebra_jax.models.heads import MASKED, Heads, KeysValues, attention_scores
 
 
 class SoftmaxSums(NamedTuple):
-    """A softmax so far: the highest score, and sums that are scaled by it."""
+    """Attention over the keys that have been read so far, in float32.
+
+    Attributes:
+        top: Each query's highest score.
+        weights: The sum of exp(score - top).
+        values: The sum of the values, each times its exp(score - top).
+    """
 
     top: Float[Array, "batch heads queries 1"]
     weights: Float[Array, "batch heads queries 1"]
@@ -19,8 +25,8 @@ class SoftmaxSums(NamedTuple):
 
     @staticmethod
     def empty(queries: Heads) -> "SoftmaxSums":
-        zeros = jnp.zeros_like(queries[..., :1])
-        return SoftmaxSums(zeros + MASKED, zeros, jnp.zeros_like(queries))
+        zeros = jnp.zeros_like(queries[..., :1], jnp.float32)
+        return SoftmaxSums(zeros + MASKED, zeros, jnp.zeros_like(queries, jnp.float32))
 
     def including(
         self, queries: Heads, source: KeysValues, visible: Bool[Array, "batch #queries keys"]
@@ -29,7 +35,10 @@ class SoftmaxSums(NamedTuple):
         top = jnp.maximum(self.top, scores.max(-1, keepdims=True))
         old, new = jnp.exp(self.top - top), jnp.exp(scores - top)
         weights = old * self.weights + new.sum(-1, keepdims=True)
-        return SoftmaxSums(top, weights, old * self.values + new @ source.values)
+        values = jnp.matmul(
+            new.astype(source.values.dtype), source.values, preferred_element_type=jnp.float32
+        )
+        return SoftmaxSums(top, weights, old * self.values + values)
 
     @property
     def output(self) -> Heads:
@@ -40,16 +49,23 @@ def _scores(queries: Heads, source: KeysValues, visible: Array) -> Array:
     return jnp.where(visible[:, None], attention_scores(queries, source.keys), MASKED)
 
 
+def pays_to_skip_padding(queries: Heads, mask: Bool[Array, "batch keys"]) -> bool:
+    return queries.shape[-2] >= tuning().many_queries and mask.shape[1] >= tuning().many_keys
+
+
 def attend_without_padding(
     queries: Heads, source: KeysValues, mask: Bool[Array, "batch keys"]
 ) -> Heads:
-    """Its cost follows the real keys of the fullest row, and one program serves any number."""
-    (batch, size), block = mask.shape, sizes().memory_block
+    """Moves the real keys to the front, and reads as many blocks as the fullest row has."""
+    dtype = queries.dtype
+    queries, source = jax.tree.map(lambda x: x.astype(jnp.float32), (queries, source))
+    (batch, size), block = mask.shape, tuning().memory_block
     order = jnp.pad(jnp.argsort(~mask), [(0, 0), (0, -size % block)])
     real = jnp.arange(order.shape[1]) < mask.sum(1, keepdims=True)
     take = jax.vmap(lambda x, places: x[:, places], (0, 0))
     blocks = (jnp.moveaxis(take(x, order.reshape(batch, -1, block)), 2, 0) for x in source)
-    return _attend(queries, KeysValues(*blocks), real.reshape(batch, -1, 1, block).swapaxes(0, 1))
+    real = real.reshape(batch, -1, 1, block).swapaxes(0, 1)
+    return _attend(queries, KeysValues(*blocks), real).astype(dtype)
 
 
 # JAX cannot differentiate a loop whose length depends on the data, so the gradient is written out.

@@ -7,9 +7,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from algebra_jax.hardware.tuning import tuning
+
 
 def run_layer(remat: bool, method: Callable[..., Any], layer: nn.Module, *arguments: Any) -> Any:
-    """`method(layer, *arguments)`.
+    """`method(layer, *arguments)`, recomputed in the backward pass if `remat` is set.
 
     XLA drops `jax.checkpoint`'s barrier on a CPU, and then merges both passes and saves nothing.
     There, the kept inputs are made to depend on the gradient, which no compiler can undo.
@@ -20,7 +22,7 @@ def run_layer(remat: bool, method: Callable[..., Any], layer: nn.Module, *argume
     def call(layer: nn.Module, *arguments: Any) -> Any:
         return method(layer, *arguments)
 
-    if jax.default_backend() != "cpu":
+    if tuning().keeps_remat:
         return nn.remat(call)(layer, *arguments)
 
     def forward(layer: nn.Module, *arguments: Any) -> Any:

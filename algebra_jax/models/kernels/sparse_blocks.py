@@ -1,15 +1,21 @@
 """Attention that visits only the blocks of its mask in which some query sees some key.
 
-In a packed row an equation sees itself alone, so most blocks are empty.
+In a packed row a term sees only the terms of its own equation, so most blocks are empty. Only CPUs
+use this kernel, and it multiplies in full float32, as relative positions need.
 """
+
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from algebra_jax.models.heads import MASKED
+from algebra_jax.models.precision import EXACT
+
 Blocks = Float[Array, "blocks heads block dim"]
 Masks = Bool[Array, "nodes side side block block"]
-_MASKED = -1e30
+_product = partial(jnp.matmul, precision=EXACT)
 
 
 def attend_in_visible_blocks(
@@ -24,14 +30,15 @@ def attend_in_visible_blocks(
     spare, side = -length % block, -(-length // block)
 
     def cut(x: Array) -> Array:
-        x = jnp.pad(x.reshape(-1, heads, length, dim), [(0, 0), (0, 0), (0, spare), (0, 0)])
+        x = x.astype(jnp.float32).reshape(-1, heads, length, dim)
+        x = jnp.pad(x, [(0, 0), (0, 0), (0, spare), (0, 0)])
         return x.reshape(-1, heads, side, block, dim).swapaxes(1, 2).reshape(-1, heads, block, dim)
 
     masks = jnp.pad(visible.reshape(-1, length, length), [(0, 0), (0, spare), (0, spare)])
     masks = masks.reshape(-1, side, block, side, block).swapaxes(2, 3)
     output = _attend(cut(queries * dim**-0.5), cut(keys), cut(values), masks)
     output = output.reshape(-1, side, heads, block, dim).swapaxes(1, 2)
-    return output.reshape(*queries.shape[:-2], -1, dim)[..., :length, :]
+    return output.reshape(*queries.shape[:-2], -1, dim)[..., :length, :].astype(queries.dtype)
 
 
 def _visits(masks: Masks) -> tuple[Int[Array, "pairs 3"], Int[Array, ""]]:
@@ -42,7 +49,7 @@ def _visits(masks: Masks) -> tuple[Int[Array, "pairs 3"], Int[Array, ""]]:
 
 
 def _scores(queries: Array, keys: Array, masks: Masks, pair: Array) -> Array:
-    return jnp.where(masks.reshape(-1, *masks.shape[3:])[pair], queries @ keys.mT, _MASKED)
+    return jnp.where(masks.reshape(-1, *masks.shape[3:])[pair], _product(queries, keys.mT), MASKED)
 
 
 # JAX cannot differentiate a loop whose length depends on the data, so the gradient is written out.
@@ -57,15 +64,15 @@ def _forward(queries: Blocks, keys: Blocks, values: Blocks, masks: Masks) -> tup
     extended = jnp.concatenate([values, jnp.ones_like(values[..., :1])], -1)
 
     def visit(index: Array, so_far: Array) -> Array:
+        """For each query, `so_far` holds its summed values, their weight, and its top score."""
         pair, q, k = visits[index]
         scores, before = _scores(queries[q], keys[k], masks, pair), so_far[q]
         top = jnp.maximum(before[..., -1:], scores.max(-1, keepdims=True))
-        sums = (
-            jnp.exp(before[..., -1:] - top) * before[..., :-1] + jnp.exp(scores - top) @ extended[k]
-        )
+        rescaled = jnp.exp(before[..., -1:] - top) * before[..., :-1]
+        sums = rescaled + _product(jnp.exp(scores - top), extended[k])
         return so_far.at[q].set(jnp.concatenate([sums, top], -1))
 
-    empty = jnp.concatenate([jnp.zeros_like(extended), jnp.full_like(values[..., :1], _MASKED)], -1)
+    empty = jnp.concatenate([jnp.zeros_like(extended), jnp.full_like(values[..., :1], MASKED)], -1)
     sums = jax.lax.fori_loop(0, count, visit, empty)
     weights, top = jnp.maximum(sums[..., -2:-1], 1), sums[..., -1:]
     output = sums[..., :-2] / weights
@@ -74,7 +81,7 @@ def _forward(queries: Blocks, keys: Blocks, values: Blocks, masks: Masks) -> tup
 
 def _backward(saved: tuple, gradient: Blocks) -> tuple[Blocks, Blocks, Blocks, None]:
     queries, keys, values, masks, visits, count, output, top, weights = saved
-    gradient = jnp.where(top > _MASKED, gradient / weights, 0)
+    gradient = jnp.where(top > MASKED, gradient / weights, 0)
     mean = (gradient * output).sum(-1, keepdims=True)
     # With these transposed once, every product below is in the layout that a CPU does fastest.
     queries_t, gradient_t = queries.mT, gradient.mT
@@ -82,11 +89,11 @@ def _backward(saved: tuple, gradient: Blocks) -> tuple[Blocks, Blocks, Blocks, N
     def visit(index: Array, totals: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         pair, q, k = visits[index]
         chances = jnp.exp(_scores(queries[q], keys[k], masks, pair) - top[q])
-        of_scores = chances * (gradient[q] @ values[k].mT - mean[q])
+        of_scores = chances * (_product(gradient[q], values[k].mT) - mean[q])
         return (
-            totals[0].at[q].add(of_scores @ keys[k]),
-            totals[1].at[k].add(queries_t[q] @ of_scores),
-            totals[2].at[k].add(gradient_t[q] @ chances),
+            totals[0].at[q].add(_product(of_scores, keys[k])),
+            totals[1].at[k].add(_product(queries_t[q], of_scores)),
+            totals[2].at[k].add(_product(gradient_t[q], chances)),
         )
 
     zeros = tuple(map(jnp.zeros_like, (queries, queries_t, queries_t)))

@@ -111,7 +111,9 @@ class DecompositionGenerator:
         inner = []
         for variable in ring.variables[:count]:
             degree = rng.choice(self.inner_degree)
-            lower = [variable**e * _coefficient(rng, self.inner_coefficients) for e in range(degree)]
+            lower = [
+                variable**e * _coefficient(rng, self.inner_coefficients) for e in range(degree)
+            ]
             leading = variable**degree * _nonzero_coefficient(rng, self.inner_coefficients)
             inner.append(ring.sum([leading, *lower]))
 

@@ -29,7 +29,7 @@ from algebra_jax.tasks.groebner.spellings import (
     TokenSpelling,
 )
 from algebra_jax.tasks.records import formulas_field, written_terms
-from algebra_jax.tasks.trees import Features, stack_padded
+from algebra_jax.tasks.trees import INDEX, Features, stack_padded
 from algebra_jax.tasks.vocabulary import Vocabulary
 
 MAX_MODEL_FIELD = 10_000  # a model has a token for each element
@@ -59,6 +59,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
     max_terms: int = 400
     max_degree: int = 20
 
+    input_switches: ClassVar[tuple[str, ...]] = ("relative_terms",)
     smoke_caps: ClassVar[Mapping[str, float]] = {
         "variables": 2,
         "max_terms": 24,
@@ -155,7 +156,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         equations = [describe(table, index) for index, table in enumerate(self._tables(problem))]
         if self.levels == equations[0].ndim:
             return stack_padded(equations)
-        terms = np.concatenate(equations).astype(np.int16)
+        terms = np.concatenate(equations).astype(INDEX)
         return terms.reshape(-1, terms.shape[-1]) if self.levels == 1 else terms
 
     def _token_features(self, table: np.ndarray, index: int) -> Features:

@@ -1,1 +1,1 @@
-"""Beam GRPO: the objective, the prefix trees that it is scored on, and the trainer."""
+"""Beam GRPO, from section 2.3 of the decomposition paper. Start with `step.py`."""

@@ -1,57 +1,62 @@
-"""Equations 2 and 3 of the decomposition paper, from log probabilities."""
+"""BGRPO's loss as a building block, for training loops of your own."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Shaped
+from jaxtyping import Array, Float
 
-PerToken = Float[Any, "group length"]
+from algebra_jax.errors import require
+from algebra_jax.models.precision import at_least_float32
+from algebra_jax.training.bgrpo.step import objective
+
+_LEAST = -1e30  # stands for a log probability of -inf, since -inf less -inf is NaN
 
 
 def bgrpo_loss(
-    log_probs: PerToken,
-    old: PerToken,
-    reference: PerToken,
-    rewards: Shaped[Any, " group"],
-    mask: Shaped[Any, "group length"],
+    log_probs: Any,
+    old: Any,
+    reference: Any,
+    rewards: Any,
+    mask: Any,
     *,
-    clip: float = 0.2,
-    kl_weight: float = 0.01,
+    clip: Any = 0.2,
+    kl_weight: Any = 0.01,
 ) -> Float[Array, ""]:
-    """Minus equation 2, for one group of answers. Only `log_probs` gets a gradient.
+    """Minus equation 2 of the decomposition paper, for one group of answers.
+
+    It computes in float32 at least, and only `log_probs` gets a gradient.
 
     Args:
-        log_probs, old, reference: Each token's log probability under π_θ, π_old and π_ref.
-        rewards: Each answer's. The advantage is this less the group's mean.
-        mask: True at real tokens. A row with none is a dead beam, and stays out of the mean.
+        log_probs, old, reference: [group, length]. Each token's log probability under π_θ, π_old
+            and π_ref. What they hold outside `mask` has no effect.
+        rewards: [group]. An answer's advantage is its reward less the group's mean.
+        mask: [group, length], true at real tokens. A row with none is a dead beam, and stays out of
+            the mean.
+        clip, kl_weight: The paper's ε and β.
     """
-    mask = jnp.asarray(mask, bool)
-    return loss_terms(log_probs, old, reference, rewards, mask, mask, clip, kl_weight)["loss"]
+    mask, rewards = jnp.asarray(mask, bool), at_least_float32(rewards)
+    require(mask.ndim == 2, f"mask must be [group, length], not {mask.shape}")
+    require(
+        rewards.shape == mask.shape[:1],
+        f"rewards must be [group], which is {mask.shape[:1]}, not {rewards.shape}",
+    )
+    for name, number in (("clip", clip), ("kl_weight", kl_weight)):
+        require(jnp.ndim(number) == 0, f"{name} must be one number")
+        require(isinstance(number, jax.core.Tracer) or number >= 0, f"{name} must be 0 or more")
 
+    def checked(name: str, values: Any) -> Array:
+        values = at_least_float32(values)
+        require(
+            values.shape == mask.shape,
+            f"{name} must be [group, length] like mask, {mask.shape}, not {values.shape}",
+        )
+        return jnp.maximum(jnp.where(mask, values, 0), _LEAST)
 
-def loss_terms(
-    new: PerToken,
-    old: PerToken,
-    reference: PerToken,
-    rewards: Shaped[Any, " group"],
-    mask: Bool[Any, "group length"],
-    scored: Bool[Any, "group length"],
-    clip: float,
-    kl_weight: float,
-) -> dict[str, Float[Array, ""]]:
-    """The `scored` tokens' share of the group's loss, KL divergence and clipped fraction."""
     alive = mask.any(-1)
-    rewards = jnp.where(alive, jnp.asarray(rewards, jnp.float32), 0)
-    advantages = (rewards - rewards.sum() / jnp.maximum(alive.sum(), 1))[:, None]
-    old, reference, advantages = jax.lax.stop_gradient((old, reference, advantages))
-    new, old, reference = (jnp.where(scored, x, 0) for x in (new, old, reference))
-    ratio = jnp.exp(new - old)
-    surrogate = jnp.minimum(ratio * advantages, jnp.clip(ratio, 1 - clip, 1 + clip) * advantages)
-    kl = jnp.exp(reference - new) - (reference - new) - 1  # equation 3
-    terms = {
-        "loss": kl_weight * kl - surrogate,
-        "kl": kl,
-        "clip_fraction": surrogate < ratio * advantages,
-    }
-    return {k: jnp.where(scored, x, 0).sum() / jnp.maximum(mask.sum(), 1) for k, x in terms.items()}
+    rewards = jnp.where(alive, rewards, 0)
+    advantages = rewards - rewards.sum() / jnp.maximum(alive.sum(), 1)
+    fixed = jax.lax.stop_gradient(
+        (checked("old", old), checked("reference", reference), advantages)
+    )
+    return -objective(checked("log_probs", log_probs), *fixed, mask, clip, kl_weight)[0]

@@ -1,7 +1,7 @@
-"""Packs a group of answers into prefix trees, so that a shared prefix is scored once.
+"""A kernel for BGRPO: a group's answers as prefix trees, so that a shared prefix is scored once.
 
-Every tree has the same number of nodes, and a group uses as many trees as it needs. So one compiled
-program serves every group, and little of its work is padding.
+A node stands for a prefix, and attends to its ancestors. Attention costs the square of a tree's
+size, so a large group is cut into several trees.
 """
 
 from collections.abc import Sequence
@@ -11,56 +11,63 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from algebra_jax.tasks.grammar import Grammar
-from algebra_jax.tasks.vocabulary import PAD, START
+from algebra_jax.tasks.trees import INDEX
+from algebra_jax.tasks.vocabulary import START
 
 
-class Trees(NamedTuple):
-    """A node is a prefix: its last token, its length and its grammar state."""
+class PrefixTrees(NamedTuple):
+    """Each tree lists its nodes in preorder.
 
-    tokens: Int[Any, "*trees nodes"]
-    depths: Int[Any, "*trees nodes"]
-    states: Int[Any, "*trees nodes"]
-    ends: Int[Any, "*trees nodes"]  # nodes are in preorder, and a subtree stops before this
+    Attributes:
+        tokens, depths, states: A prefix's last token, its length, and the grammar's state after it.
+        descendants: How many nodes lie below each node. They are those that follow it.
+        homes: The tree that holds each answer.
+        nodes: For each token of each answer, the node of the prefix before it.
+    """
+
+    tokens: Int[Any, "*problems trees nodes"]
+    depths: Int[Any, "*problems trees nodes"]
+    states: Int[Any, "*problems trees nodes"]
+    descendants: Int[Any, "*problems trees nodes"]
+    homes: Int[Any, "*problems group"]
+    nodes: Int[Any, "*problems group length"]
 
     @property
-    def visible(self) -> Bool[Any, "*trees nodes nodes"]:
-        """Whether the second node is the first or one of its ancestors."""
-        index = np.arange(self.ends.shape[-1])
-        return (index <= index[:, None]) & (index[:, None] < self.ends[..., None, :])
+    def visible(self) -> Bool[Any, "*problems trees nodes nodes"]:
+        """Whether the second node is the first one, or an ancestor of it."""
+        index = np.arange(self.tokens.shape[-1])
+        distance = index[:, None] - index
+        return (distance >= 0) & (self.descendants[..., None, :] >= distance)
+
+    @property
+    def node_before(self) -> tuple[Any, Any, Any]:
+        """An index that takes [problems, trees, nodes] to [problems, group, length]."""
+        return np.arange(len(self.homes))[:, None, None], self.homes[..., None], self.nodes
 
 
-class Forest(NamedTuple):
-    trees: Trees  # room for one tree an answer
-    answers: Int[Any, "*batch group length"]
-    homes: Int[Any, "*batch group"]  # each answer's tree, or -1 for a dead beam
-    predictors: Int[Any, "*batch group length"]  # for each token, the node of its prefix
-
-
-def pack(answers: Sequence[Sequence[int]], grammar: Grammar, shape: tuple[int, int, int]) -> Forest:
-    """`shape` is the answers in a full group, their most tokens, and the nodes in a tree."""
-    group, length, nodes = shape
-    tokens, depths, states = np.zeros((3, group, nodes), np.int32)
-    ends = np.tile(np.arange(1, nodes + 1, dtype=np.int32), (group, 1))
-    padded, predictors = (
-        np.full((group, length), PAD, np.int32),
-        np.zeros((group, length), np.int32),
-    )
-    homes, path = np.full(group, -1, np.int32), list[int]()
-    tree = used = 0
-    for index in sorted(range(len(answers)), key=lambda i: tuple(answers[i])):
+def prefix_trees(answers: Sequence[Sequence[int]], grammar: Grammar, size: int) -> PrefixTrees:
+    """One group, in trees of at most `size` nodes. No answer may be longer than that."""
+    count = len(answers)
+    tokens, depths, states, descendants = np.zeros((4, count, size), INDEX)
+    homes, nodes = np.zeros(count, INDEX), np.zeros((count, max(map(len, answers))), INDEX)
+    tree = used = widest = 0
+    previous, path = tuple[int, ...](), list[int]()
+    # In sorted order, an answer shares its longest prefix with the answer before it.
+    for index in sorted(range(count), key=lambda i: tuple(answers[i])):
         inputs, shared = (START, *answers[index][:-1]), 0
-        while shared < min(len(path), len(inputs)) and tokens[tree, path[shared]] == inputs[shared]:
+        while shared < min(len(previous), len(inputs)) and previous[shared] == inputs[shared]:
             shared += 1
-        if used + len(inputs) - shared > nodes:
+        if used + len(inputs) - shared > size:
             tree, used, shared = tree + 1, 0, 0
         del path[shared:]
         for depth in range(shared, len(inputs)):
             tokens[tree, used], depths[tree, used] = inputs[depth], depth
-            if depth:
+            if depth > 0:
                 states[tree, used] = grammar.transitions[states[tree, path[-1]], inputs[depth]]
             path.append(used)
             used += 1
-        ends[tree, path] = np.maximum(ends[tree, path], path[-1] + 1)
-        padded[index, : len(path)], predictors[index, : len(path)] = answers[index], path
-        homes[index] = tree
-    return Forest(Trees(tokens, depths, states, ends), padded, homes, predictors)
+        descendants[tree, path] = np.maximum(descendants[tree, path], path[-1] - np.array(path))
+        homes[index], nodes[index, : len(path)] = tree, path
+        previous, widest = inputs, max(widest, used)
+    in_use = (x[: tree + 1, :widest] for x in (tokens, depths, states, descendants))
+    return PrefixTrees(*in_use, homes=homes, nodes=nodes)

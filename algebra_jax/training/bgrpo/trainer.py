@@ -1,139 +1,122 @@
-"""BGRPO and GRPO: roll out, reward by exact checks on the host, and update under `pmap`."""
+"""What a run needs of BGRPO besides its step: a state on the devices, logs, and a plan."""
 
 import logging
 from collections import deque
 from collections.abc import Sequence
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from algebra_jax.configuration import parts
-from algebra_jax.data import buckets
-from algebra_jax.errors import require
-from algebra_jax.hardware import devices
-from algebra_jax.hardware.sizes import sizes
+from algebra_jax.hardware import devices, memory
+from algebra_jax.hardware.flops import count_flops
 from algebra_jax.models import Parameters
-from algebra_jax.runs.checkpoints import Items
-from algebra_jax.training.bgrpo.objective import Rollout
-from algebra_jax.training.bgrpo.shaping import shaped, weighted_advantages
-from algebra_jax.training.bgrpo.update import Judged, first_state, pack_rollouts, update
-from algebra_jax.training.exploration import Attempt, ExploringTrainer
-from algebra_jax.training.trainer import Run
+from algebra_jax.training.bgrpo import step as programs
+from algebra_jax.training.bgrpo.batching import Shape
+from algebra_jax.training.bgrpo.departures import WithDepartures
+from algebra_jax.training.bgrpo.step import Statistics
+from algebra_jax.training.optimizer import first_moments
+from algebra_jax.training.rewards import Group
+from algebra_jax.training.trainer import Run, State
 
 logger = logging.getLogger(__name__)
-SIGNAL_WINDOW = 128  # groups
+
+SIGNAL_WINDOW = 128  # The warning about equal rewards looks at this many groups.
 
 
-def _has_signal(group: Judged) -> bool:
-    return bool((group.rewards != group.rewards[0]).any())
-
-
-class BgrpoTrainer(ExploringTrainer):
+class BgrpoTrainer(WithDepartures):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.task, self.at_once = run.settings.task, sizes().bgrpo_problems
-        self.reward = parts.find("reward", run.settings.bgrpo.reward)
-        self.on_devices = devices.replicated(devices.mesh_of(jax.local_devices()))
-        self.recent: deque[dict[str, float]] | None = deque(maxlen=SIGNAL_WINDOW)
+        self._recent: deque[dict[str, float]] = deque(maxlen=SIGNAL_WINDOW)
+        self._has_warned = False
+        self._flops: dict[Shape, float] = {}
 
-    def first_state(self, params: Parameters) -> Items:
-        return first_state(self.settings.bgrpo, params)
+    def first_state(self, params: Parameters) -> State:
+        moments = first_moments(self.bgrpo, params)
+        return {"params": params, "reference": params, "optimizer": moments}
 
-    def start(self, state: Items, step: int) -> None:
-        local = devices.to_host(state)  # pmap takes arrays of this host's devices alone.
-        self.state, self.grammar = jax.device_put((local, self.task.grammar), self.on_devices)
+    def start(self, state: State, step: int) -> None:
+        local = devices.replicated(devices.mesh_of(jax.local_devices()))  # as `pmap` takes them
+        self.state = jax.device_put(devices.to_host(state), local)
 
-    def saved_state(self) -> Items:
+    def saved_state(self) -> State:
         return devices.from_host(devices.to_host(self.state), self.state_shapes)
 
-    @cached_property
-    def tree(self) -> buckets.Shape:
-        """One shape for nearly every step: the longest of a step's prompts is long anyway."""
-        shapes = [prompt.shape[:-1] for prompt in self.explorer.typical_prompts()]
-        return tuple(np.max(shapes, axis=0).tolist())
-
-    def _pack(self, groups: Sequence[Judged], tree: buckets.Shape) -> Rollout:
-        settings = self.settings.bgrpo
-        rows = -(-settings.problems // jax.process_count() // jax.local_device_count())
-        return pack_rollouts(self.task, groups, (rows, settings.group, tree), self.at_once)
-
-    def step(self, step: int) -> dict[str, Any]:
-        settings, params = self.settings.bgrpo, self.state["params"]
-        attempts = self.explorer.attempts(params, step)
-        groups = [*map(self._rewarded, attempts)]
-        shares = devices.gather_json([*map(_report, attempts, groups)])
+    def learn_from(self, groups: Sequence[Group], step: int) -> Statistics:
+        shares = devices.gather_json([_report(group) for group in groups])
         reports = [report for share in shares for report in share]
         self._warn_if_no_signal(reports)
-        groups = [*map(self._weighted, attempts, groups)]
-        if settings.redraws:
-            groups = [*filter(_has_signal, groups)]
-            for turn in range(1, settings.redraws + 1):
-                if len(groups) < len(attempts):
-                    others = self.explorer.attempts(params, step, turn)
-                    more = map(self._weighted, others, map(self._rewarded, others))
-                    groups += [*filter(_has_signal, more)][: len(attempts) - len(groups)]
-        needed = np.max([self.tree, *(group.prompt.shape[:-1] for group in groups)], axis=0)
-        if (tree := tuple(devices.largest_of_hosts(needed).tolist())) != self.tree:
-            self.tree = buckets.coarse_shape([tree], self.task.prompt_format.max_shape)
-        rollouts = self._pack(groups, self.tree)
-        with jax.transfer_guard_host_to_device("allow"):  # pmap places the rollouts itself.
-            changed, statistics = update(self.model, settings, self.grammar, self.state, rollouts)
-        self.state |= changed
+        with jax.transfer_guard_host_to_device("allow"):  # `pmap` places the batches itself.
+            statistics = super().learn_from(groups, step)
+        self.flops += sum(self._update_flops(*batch) for batch in self.batcher.latest)
         return statistics | {name: np.mean([r[name] for r in reports]) for name in reports[0]}
 
-    def _rewarded(self, attempt: Attempt) -> Judged:
-        settings, group = self.settings.bgrpo, attempt.group
-        rewards = np.asarray(self.reward(group, settings), float)
-        require(
-            rewards.shape == group.correct.shape,
-            "bgrpo.reward must return one number for each answer",
-        )
-        return Judged(attempt.prompt, attempt.tokens, shaped(rewards, group, self.task, settings))
-
-    def _weighted(self, attempt: Attempt, group: Judged) -> Judged:
-        if self.settings.bgrpo.advantage == "mean":
-            return group
-        # Samples already come in proportion to their probabilities.
-        scores = attempt.scores * (self.settings.bgrpo.rollout == "beam")
-        return group._replace(rewards=weighted_advantages(group.rewards, scores))
-
     def _warn_if_no_signal(self, reports: list[dict[str, float]]) -> None:
-        if self.recent is None:
-            return
-        self.recent.extend(reports)
-        total = self.steps * self.examples_per_step
-        silent = [report["accuracy"] for report in self.recent if report["equal_reward_groups"]]
-        if len(self.recent) >= min(SIGNAL_WINDOW, total) and 2 * len(silent) > len(self.recent):
+        self._recent.extend(reports)
+        seen_enough = len(self._recent) >= min(SIGNAL_WINDOW, self.steps * self.examples_per_step)
+        silent = [report["accuracy"] for report in self._recent if report["equal_reward_groups"]]
+        if seen_enough and 2 * len(silent) > len(self._recent) and not self._has_warned:
+            self._has_warned = True
             logger.warning(
-                "Warning: %d of the last %d groups give no signal, as their rewards are all equal; "
-                "%d hold no right answer. Try a wider bgrpo.group, bgrpo.redraws or other data.",
-                *(len(silent), len(self.recent), silent.count(0.0)),
+                f"Warning: {len(silent)} of the last {len(self._recent)} groups give no signal, as "
+                f"their rewards are all equal; {silent.count(0.0)} hold no right answer. Try a "
+                "wider bgrpo.group, bgrpo.redraws or other data."
             )
-            self.recent = None
 
-    def largest_arguments(self) -> tuple[Any, ...]:
-        shapes = devices.with_sharding(self.state_shapes, self.on_devices)
-        rollouts = self._pack([], self.task.prompt_format.max_shape)
-        return self.model, self.settings.bgrpo, self.task.grammar, shapes, rollouts
+    def _largest(self) -> tuple[int, Shape]:
+        limit, length = self.model.prompt_format.max_shape, self.model.max_answer_length
+        shape = self.batcher.shape_without_sharing(limit, length)
+        return self.batcher.problems_at_once(shape, self.mesh.size), shape
 
-    def largest_step(self) -> jax.stages.Lowered:
-        model, settings, grammar, shapes, rollouts = self.largest_arguments()
-        # Across hosts, pmap is lowered only for arrays, and not for their shapes.
-        state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
-        return update.lower(model, settings, grammar, state, rollouts)
+    def trace_largest_step(self) -> jax.stages.Traced:
+        batch = self.batcher.empty_batch(*self._largest())
+        params, scores = self.state_shapes["params"], batch.answers.astype(np.float32)
+        own = (jax.eval_shape(programs.no_totals, params), batch, scores, scores)
+        add_gradient = partial(programs.add_gradient, self.policy, self.bgrpo)
+        return devices.trace_as_pmap(add_gradient, self.mesh, (params, np.int32(0)), own)
+
+    def trace_update(self) -> jax.stages.Traced:
+        params, moments = self.state_shapes["params"], self.state_shapes["optimizer"]
+        totals = jax.eval_shape(programs.no_totals, params)
+        descend = partial(programs.descend, self.bgrpo)
+        return devices.trace_as_pmap(descend, self.mesh, (params, moments), (totals,))
 
     def use_less_memory(self) -> bool:
-        before, self.at_once = self.at_once, max(self.at_once // 2, 1)
-        return before > 1
+        problems, shape = self._largest()
+        self.batcher.most_positions = max(problems // 2, 1) * shape.positions
+        return problems > 1
+
+    @property
+    def idle_bytes(self) -> int:
+        return memory.tree_bytes([self.state_shapes[name] for name in ("optimizer", "reference")])
+
+    def _forward_flops(self, shape: Shape) -> float:
+        """For one problem and its group."""
+        if shape not in self._flops:
+            batch = self.batcher.empty_batch(1, shape)
+            params = jax.eval_shape(lambda tree: tree, self.state_shapes["params"])
+            traced = jax.make_jaxpr(self.policy.log_probabilities)(params, batch)
+            self._flops[shape] = count_flops(traced)
+        return self._flops[shape]
+
+    def _update_flops(self, problems: int, shape: Shape) -> float:
+        """On all devices. A gradient costs three forward passes, or four with remat."""
+        passes = self.bgrpo.inner_steps * (4 if self.settings.model.remat else 3)
+        passes += 1 if self.bgrpo.kl_weight else 0
+        return passes * problems * self.mesh.size * self._forward_flops(shape)
+
+    def flops_for(self, prompt: tuple[int, ...], answer_length: int) -> float:
+        """An upper bound, since beams share prefixes. The search costs about one forward pass."""
+        shape = self.batcher.shape_without_sharing(prompt, answer_length)
+        return self._update_flops(1, shape) / self.mesh.size + self._forward_flops(shape)
 
 
-def _report(attempt: Attempt, group: Judged) -> dict[str, float]:
+def _report(group: Group) -> dict[str, Any]:
     return {
         "reward": float(group.rewards.mean()),
-        "accuracy": float(attempt.group.correct.any()),
-        "top_accuracy": float(attempt.group.correct[0]),
-        "distinct_answers": len(set(map(tuple, attempt.tokens))),
-        "equal_reward_groups": float(not _has_signal(group)),
+        "accuracy": float(group.correct.any()),
+        "top_accuracy": float(group.correct[0]),
+        "distinct_answers": len(set(map(tuple, group.tokens))),
+        "equal_reward_groups": float(not group.has_signal),
     }

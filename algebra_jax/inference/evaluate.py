@@ -16,16 +16,24 @@ import numpy as np
 from algebra_jax.algebra.polynomial import natural_order
 from algebra_jax.configuration.settings import EvalSettings
 from algebra_jax.data.user_files import Annotated, annotated, problems_of
-from algebra_jax.decoding.search import Decoded
+from algebra_jax.data.workers import Workers
+from algebra_jax.decoding.loop import Beams
 from algebra_jax.errors import InputError, require
-from algebra_jax.evaluation import breakdown, judging
+from algebra_jax.evaluation import breakdown
+from algebra_jax.evaluation.judge import Judge
+from algebra_jax.evaluation.outcomes import (
+    predictions,
+    record_baseline,
+    record_grade,
+    record_widest_beam,
+    record_widths,
+)
 from algebra_jax.evaluation.summary import Outcome, Summary, Tally
 from algebra_jax.hardware import devices
 from algebra_jax.inference.predictor import Predictor
 from algebra_jax.inference.trained import TrainedModel, load_model
 from algebra_jax.iteration import chunks
 from algebra_jax.storage import writing
-from algebra_jax.tasks.base import Task
 
 CHUNK = 512
 
@@ -49,11 +57,13 @@ def evaluate(
     task, settings = trained.settings.task, trained.settings.eval
     settings = replace(settings, beam=settings.beam if beam is None else beam)
     require(type(settings.beam) is int, "the beam must be a whole number")
-    return evaluate_set(task, trained.predictor(), problems_of(task, problems), settings, by=by)
+    with Workers(trained.settings.run.workers) as workers:  # They start only for costly checks.
+        judge, read = Judge(task, workers), problems_of(task, problems)
+        return evaluate_set(judge, trained.predictor(), read, settings, by=by)
 
 
 def evaluate_set(
-    task: Task,
+    judge: Judge,
     predictor: Predictor | None,
     problems: Iterable[Any],
     settings: EvalSettings,
@@ -64,13 +74,13 @@ def evaluate_set(
     whole, groups, hosts = Tally(), defaultdict[str, Tally](Tally), jax.process_count()
     for chunk in chunks(map(annotated, problems), CHUNK):
         own = chunk[jax.process_index() :: hosts]
-        shares = devices.gather_json(_judge(task, predictor, own, settings, save is not None))
+        shares = devices.gather_json(_outcomes(judge, predictor, own, settings, save is not None))
         for index, item in enumerate(chunk):
             whole.add(outcome := shares[index % hosts][index // hosts])
             if by:
-                groups[breakdown.group_of(task, *item, by) or "none"].add(outcome)
+                groups[breakdown.group_of(judge.task, *item, by) or "none"].add(outcome)
             if save:
-                save({k: v for k, v in outcome.items() if k not in ("solved", "sums")})
+                save({k: v for k, v in outcome.items() if k not in ("solved", "grades", "sums")})
     if not by:
         return whole.summary()
     require(
@@ -83,16 +93,16 @@ def evaluate_set(
 
 
 def evaluate_sets(
-    task: Task,
+    judge: Judge,
     predictor: Predictor | None,
     sets: Mapping[str, Iterable[Any]],
     settings: EvalSettings,
-    predictions: str | os.PathLike[str] | None,
+    saved_to: str | os.PathLike[str] | None,
     by: str | None = None,
 ) -> dict[str, Summary]:
-    """A summary for each dataset. One host writes every problem's outcome to `predictions`."""
-    leading = predictions and devices.is_leader()
-    with writing(predictions or "") if leading else contextlib.nullcontext() as file:
+    """A summary for each dataset. One host writes every problem's outcome to `saved_to`."""
+    leading = saved_to and devices.is_leader()
+    with writing(saved_to or "") if leading else contextlib.nullcontext() as file:
 
         def save(dataset: str, outcome: Outcome) -> None:
             if file:
@@ -100,59 +110,68 @@ def evaluate_sets(
 
         return {
             name: evaluate_set(
-                task,
+                judge,
                 predictor,
                 problems,
                 settings,
-                partial(save, name) if predictions else None,
+                partial(save, name) if saved_to else None,
                 by,
             )
             for name, problems in sets.items()
         }
 
 
-def _judge(
-    task: Task,
+def _outcomes(
+    judge: Judge,
     predictor: Predictor | None,
     items: Sequence[Annotated],
     settings: EvalSettings,
     detailed: bool,
 ) -> list[Outcome]:
-    problems = [item.problem for item in items]
-    outcomes: list[Outcome] = [
-        {"problem": item.record(task) if detailed else None, "solved": {}, "sums": {}}
-        | ({} if task.can_check(item.problem) else {"unknown": True})
-        for item in items
-    ]
+    task, problems = judge.task, [item.problem for item in items]
+    outcomes: list[Outcome] = []
+    for item in items:
+        record = item.record(task) if detailed else None
+        outcomes.append({"problem": record, "solved": {}, "grades": {}, "sums": {}})
+        if not task.can_check(item.problem):
+            outcomes[-1]["unknown"] = True
     if predictor:
-        _judge_model(predictor, problems, outcomes, settings)
+        _judge_model(judge, predictor, problems, outcomes, settings)
         _judge_labels(predictor, problems, outcomes)
     for name in settings.baselines:
-        for problem, outcome in zip(problems, outcomes, strict=True):
-            judging.record_baseline(task, problem, outcome, name, settings.baseline_timeout)
+        record_baseline(judge, problems, outcomes, name, settings.baseline_timeout)
     return outcomes
 
 
 def _judge_model(
-    predictor: Predictor, problems: Sequence[Any], outcomes: list[Outcome], settings: EvalSettings
+    judge: Judge,
+    predictor: Predictor,
+    problems: Sequence[Any],
+    outcomes: list[Outcome],
+    settings: EvalSettings,
 ) -> None:
-    task, prompts = predictor.task, {}
+    task, prompts = judge.task, {}
     for row, problem in enumerate(problems):
         try:
             prompts[row] = task.encode_prompt(problem)
+            task.check_writable(problem)
         except InputError as error:
             outcomes[row]["skipped"] = error.cause
 
-    def record(name: str, widths: Sequence[int], found: list[Decoded], widest: bool) -> None:
-        beams = {r: (d.answers(), d.scores.tolist()) for r, d in zip(prompts, found, strict=True)}
-        for row, (problem, outcome) in enumerate(zip(problems, outcomes, strict=True)):
-            beam = beams.get(row, ([], []))
-            judged = task.judge(problem, beam[0])
-            judging.record_widths(outcome, name, widths, judged[1])
-            if widest:
-                judging.record_beam(task, problem, outcome, *judged)
-            if widest and outcome["problem"] is not None:
-                outcome["predictions"] = judging.predictions(task, problem, beam, judged)
+    def record(name: str, widths: Sequence[int], found: list[Beams], is_widest: bool) -> None:
+        beams = dict(zip(prompts, found, strict=True))
+        tokens = [beams[row].answers() if row in beams else [] for row in range(len(problems))]
+        for row, judged in enumerate(judge.beams(problems, tokens)):
+            problem, outcome = problems[row], outcomes[row]
+            record_widths(outcome, name, widths, judged)
+            if name == "beam" and (widths[-1] == 1 or is_widest):
+                suffix = "" if widths[-1] == 1 else f"@{widths[-1]}"
+                record_grade(task, outcome, f"{task.objective}{suffix}", judged.grades)
+            if is_widest:
+                record_widest_beam(task, problem, outcome, judged)
+            if is_widest and outcome["problem"] is not None:
+                scores = beams[row].scores.tolist() if row in beams else []
+                outcome["predictions"] = predictions(task, problem, tokens[row], scores, judged)
 
     for width in range(1, settings.beam + 1) if settings.each_width else sorted({1, settings.beam}):
         # Unless each width has a search of its own, width w is the best w of the widest beam.
@@ -160,7 +179,7 @@ def _judge_model(
         found = predictor.beam_search([*prompts.values()], width)
         record("beam", widths, found, width == settings.beam)
     if settings.samples:
-        seeds = [zlib.crc32(prompt.tobytes()) for prompt in prompts.values()]
+        seeds = [zlib.crc32(prompt.astype(np.uint16).tobytes()) for prompt in prompts.values()]
         found = predictor.sample([*prompts.values()], settings.samples, seeds)
         record("sampling", range(1, settings.samples + 1), found, False)
 

@@ -1,6 +1,8 @@
-from typing import Literal
 from ml_collections import ConfigDict
+
 from algebra_jax import load_config
+
+
 def get_config(method: str = "supervised", signs: str = "lost") -> ConfigDict:
     config = load_config("decomposition")
     config.task.update(family="separate", inner_degree=(1, 2, 3), outer_degree=(1, 2, 3))

@@ -1,0 +1,118 @@
+"""Every choice that depends on the kind of device: block sizes, batch sizes and kernels.
+
+A CPU is quick at loops over small blocks, which stay in its cache. A GPU waits for the host at each
+turn of a loop whose length depends on the data, so accelerators get whole arrays.
+
+These choices change the order in which numbers are summed, and so the last bits of a result.
+`training_positions` also changes which dropout masks are drawn.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import jax
+
+NO_LIMIT = 1 << 30
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The defaults are a TPU's.
+
+    Attributes:
+        fused_kernel: What `model.fused_attention` uses: cuDNN's flash attention where its shapes
+            allow, XLA's version of `jax.nn.dot_product_attention`, or neither.
+        attention_scores: The most attention scores that exist at once. A larger attention is
+            computed for one block of queries at a time.
+        sparse_length, sparse_block: A packed row of at least this length is cut into blocks of
+            this size, and attention skips the pairs of blocks that are wholly masked.
+        many_queries, many_keys, memory_block: With at least this many queries and keys, the decoder
+            reads the prompt in blocks of this size, and stops where its padding starts.
+        least_band, max_bands: A causal prompt is cut into at most this many bands of at least this
+            length, and each band skips the keys that come after it.
+        cache_chunk: A search reads its cache in chunks of this many slots, and skips unused ones.
+        branches_over_cache: Whether one branch reads all the chunks in use, or a loop reads each.
+        keeps_remat: Whether the compiler respects `jax.checkpoint` without help.
+        search_beams, search_leaves: The most beams, and leaves of prompts, in one device's search.
+        training_positions: The most leaves and tokens in one device's backward pass.
+        small_program: A step whose positions times parameters stay below this is sure to fit in
+            memory, and is not compiled in advance to check.
+        tree_nodes: The most nodes in one of BGRPO's prefix trees.
+        bgrpo_positions: About the most leaves and tokens in one device's backward pass in BGRPO.
+        bgrpo_padding: BGRPO pads to a shape that it has compiled before, if that shape is at most
+            this many times as large as the one that it needs.
+    """
+
+    fused_kernel: Literal["cudnn", "xla", "none"] = "xla"
+    attention_scores: int = 1 << 28
+    sparse_length: int = NO_LIMIT
+    sparse_block: int = 64
+    many_queries: int = NO_LIMIT
+    many_keys: int = NO_LIMIT
+    memory_block: int = 256
+    least_band: int = NO_LIMIT
+    max_bands: int = 1
+    cache_chunk: int = 512
+    branches_over_cache: bool = True
+    keeps_remat: bool = True
+    search_beams: int = 2048
+    search_leaves: int = 65_536
+    training_positions: int = NO_LIMIT
+    small_program: int = 0
+    tree_nodes: int = 1024
+    bgrpo_positions: int = 32_768
+    bgrpo_padding: float = 8.0
+
+
+TPU = Tuning()
+CPU = Tuning(
+    attention_scores=1 << 25,
+    sparse_length=192,
+    many_queries=256,
+    many_keys=4096,
+    least_band=64,
+    max_bands=4,
+    cache_chunk=64,
+    branches_over_cache=False,
+    keeps_remat=False,
+    search_beams=128,
+    search_leaves=4096,
+    training_positions=8192,
+    small_program=1 << 35,
+    tree_nodes=192,
+    bgrpo_positions=2048,
+    bgrpo_padding=1.3,
+)
+_chosen: list[Tuning] = []
+
+
+def for_gpu(compute_capability: float) -> Tuning:
+    """Below 8.0, as on a V100 or a T4, JAX's fused attention does not compile in bfloat16."""
+    return replace(TPU, fused_kernel="cudnn" if compute_capability >= 8 else "none")
+
+
+def tuning() -> Tuning:
+    """The tuning for the devices that JAX has found, unless `tuned_as` has chosen another."""
+    if _chosen:
+        return _chosen[-1]
+    if jax.default_backend() == "gpu":
+        capability = getattr(jax.local_devices()[0], "compute_capability", "")
+        return for_gpu(float(capability) if capability[:1].isdigit() else 0)  # AMD's is a name.
+    return CPU if jax.default_backend() == "cpu" else TPU
+
+
+@contextlib.contextmanager
+def tuned_as(chosen: Tuning) -> Iterator[None]:
+    """Traces programs for another kind of device.
+
+    JAX does not know that its traces depend on the tuning, so its caches are emptied on both sides.
+    """
+    _chosen.append(chosen)
+    jax.clear_caches()
+    try:
+        yield
+    finally:
+        _chosen.pop()
+        jax.clear_caches()

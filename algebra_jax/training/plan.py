@@ -1,0 +1,174 @@
+"""A dry run: what a run would need, on this machine or on accelerators that it does not have.
+
+It makes the run's own checks, draws a sample of its data, and compiles its largest programs.
+"""
+
+import math
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from etils import epath
+
+from algebra_jax.configuration.conversion import samplers
+from algebra_jax.configuration.locations import MANIFEST
+from algebra_jax.configuration.settings import Settings
+from algebra_jax.data import buckets, problem_sets
+from algebra_jax.data.buckets import Shape
+from algebra_jax.data.curriculum import dataset_probabilities
+from algebra_jax.data.loader import PILOT_LEAVES
+from algebra_jax.data.workers import Workers
+from algebra_jax.hardware.absent import StandIns, compiling_for
+from algebra_jax.hardware.targets import Target
+from algebra_jax.runs import identity, workdir
+from algebra_jax.storage import output_folder
+from algebra_jax.tasks.base import Example
+from algebra_jax.training.exploration import ExploringTrainer
+from algebra_jax.training.preparation import Preparation, shortfall
+
+SAMPLES = 400  # over all datasets, or fewer if they are large
+TRACED_SHAPES = 6  # Tracing is slow, so the work for any other shape is interpolated.
+# The share of an accelerator's peak that the estimate of hours supposes. Well-tuned transformers of
+# the papers' sizes reach about this. A small model, or one that waits for data, reaches far less.
+PEAK_SHARE = 0.35
+Plan = dict[str, Any]
+
+
+class _Sample(NamedTuple):
+    """Some examples of one dataset: their mean count of real tokens, and their padded shapes."""
+
+    tokens: float
+    padded: list[Shape]
+    planned: list[Shape]
+
+
+def plan(settings: Settings, directory: str | None = None, target: Target | None = None) -> Plan:
+    """`memory_bytes` is the most that one device needs, and `memory` gives it for each program."""
+    folder = output_folder(directory) if directory else None
+    settings = identity.with_fitted_task(settings, folder)
+    if folder and (folder / MANIFEST).exists() and workdir.has_progress(folder):
+        identity.compare(folder, settings, identity.input_digests(settings)).require_same(folder)
+    return plan_all([settings], target, starts_exist=True)[0]
+
+
+def plan_all(runs: Sequence[Settings], target: Target | None, starts_exist: bool) -> list[Plan]:
+    """In a sweep, the model that a run starts from may not exist yet, and is then not checked."""
+    if target is None:
+        here = StandIns([], jax.default_backend())
+        return [_plan(settings, here, starts_exist) for settings in runs]
+    run = {"accelerator": "any", "device_memory": target.accelerator.gib}
+
+    def on_target(settings: Settings) -> Settings:
+        stated = {"device_memory": settings.run.device_memory} if settings.run.device_memory else {}
+        return replace(settings, run=replace(settings.run, **run | stated))  # type: ignore[arg-type]
+
+    def plan_each(stand_ins: StandIns) -> list[Plan]:
+        return [_plan(on_target(settings), stand_ins, starts_exist) for settings in runs]
+
+    plans = compiling_for(target, plan_each)
+    return [
+        found | _estimate(found, settings, target)
+        for found, settings in zip(plans, runs, strict=True)
+    ]
+
+
+def _plan(settings: Settings, stand_ins: StandIns, starts_exist: bool) -> Plan:
+    with tempfile.TemporaryDirectory() as folder:
+        prepared = Preparation(settings, epath.Path(folder), Workers(), stand_ins.devices)
+        prepared.check_inputs(with_start=starts_exist)
+        if not prepared.trains:
+            return {"baselines": settings.eval.baselines, "problems": settings.eval.problems}
+        trainer, dropped = prepared.trainer, Counter[str]()
+        needed = prepared.fit_to_memory()
+        trainer.prepare_data()
+        samples = _samples(prepared, dropped)
+        examples = trainer.steps * trainer.examples_per_step
+        flops = _flops_per_example(prepared, list(samples.values()))
+        return {
+            "model": settings.model.name,
+            "parameters": sum(x.size for x in jax.tree.leaves(trainer.state_shapes["params"])),
+            "backend": jax.default_backend(),
+            "compiler": stand_ins.compiler,
+            "devices": trainer.mesh.size,
+            "hosts": jax.process_count(),
+            "steps": trainer.steps,
+            "examples_per_step": trainer.examples_per_step,
+            "datasets": {name: _summary(sample) for name, sample in samples.items()},
+            "dropped": dropped,
+            "flops": None if flops is None else flops * examples,
+            "memory_bytes": max(needed["training_step"], needed["search"]),
+            "memory": needed,
+            "fits": shortfall(needed) is None,
+            "shortfall": shortfall(needed),
+        }
+
+
+def _estimate(found: Plan, settings: Settings, target: Target) -> Plan:
+    if "baselines" in found:
+        return {"target": str(target)}
+    accelerator, is_float32 = target.accelerator, settings.model.dtype == "float32"
+    peak = 1e12 * (accelerator.float32_tflops if is_float32 else accelerator.bfloat16_tflops)
+    rate = PEAK_SHARE * peak * target.devices
+    return {
+        "target": str(target),
+        "backend": "gpu" if accelerator.chip else "tpu",
+        "peak_flops": peak,
+        "peak_share": PEAK_SHARE,
+        "hours": None if found["flops"] is None else found["flops"] / rate / 3600,
+    }
+
+
+def _positions(shape: Shape) -> int:
+    return math.prod(shape[:-1]) + shape[-1]
+
+
+def _summary(sample: _Sample) -> dict[str, Any]:
+    padding = 1 - sample.tokens / np.mean([*map(_positions, sample.padded)])
+    return {"tokens": sample.tokens, "padding": float(padding), "shapes": sample.planned}
+
+
+def _samples(prepared: Preparation, dropped: Counter[str]) -> dict[str, _Sample]:
+    settings, trainer = prepared.settings, prepared.trainer
+    if isinstance(trainer, ExploringTrainer):
+        return {"all": _sample(settings, trainer.explorer.typical_examples(), packed=False)}
+    names, found = samplers(settings.task, settings.data.datasets), {}
+    source = problem_sets.training_source(settings, prepared.run.directory)
+    for dataset, name in enumerate(names):
+        examples, leaves = list[Example](), 0
+        while len(examples) * len(names) < SAMPLES and leaves * len(names) < 8 * PILOT_LEAVES:
+            examples.append(source.example(dataset, len(examples), dropped))
+            leaves += examples[-1].prompt[..., 0].size
+        found[name] = _sample(settings, examples, prepared.model.reads_packed)
+    return found
+
+
+def _sample(settings: Settings, examples: Sequence[Example], packed: bool) -> _Sample:
+    rows = buckets.rows_to_pack([example.prompt for example in examples], packed)
+    shapes = [buckets.shape_of(example, rows) for example in examples]
+    limit = buckets.largest_shape(settings.task, rows)
+    planned = buckets.plan_buckets(shapes, settings.data.buckets, limit)
+    tokens = np.mean([(e.prompt[..., 0] >= 0).sum() + len(e.answer) for e in examples])
+    padded = [planned[buckets.bucket_index(shape, planned)] for shape in shapes]
+    return _Sample(float(tokens), padded, planned)
+
+
+def _flops_per_example(prepared: Preparation, samples: Sequence[_Sample]) -> float | None:
+    """The mean over the whole run, in which a curriculum weighs the datasets."""
+    trainer = prepared.trainer
+    shapes = sorted({shape for sample in samples for shape in sample.padded}, key=_positions)
+    traced = [shapes[round(i)] for i in np.linspace(0, len(shapes) - 1, TRACED_SHAPES)]
+    flops_for = cache(lambda shape: trainer.flops_for(shape[:-1], shape[-1]))
+    if flops_for(traced[0]) is None:
+        return None
+    at = partial(np.interp, xp=[*map(_positions, traced)], fp=np.array([*map(flops_for, traced)]))
+    means = [np.mean(at([*map(_positions, sample.padded)])) for sample in samples]
+    if len(means) == 1:
+        return float(means[0])
+    steps = np.linspace(0, max(trainer.steps - 1, 0), 200).astype(int).tolist()
+    shares = np.mean([dataset_probabilities(prepared.settings.data, step) for step in steps], 0)
+    return float(shares @ means)

@@ -1,0 +1,1 @@
+"""Experiments that are small enough for a CPU. docs/results.md has their figures."""

@@ -1,5 +1,4 @@
 from . import analysis as analysis
-from .algebra.polynomial import Polynomial as Polynomial
 from .configuration.experiment import Experiment as Experiment
 from .configuration.experiment import Stage as Stage
 from .configuration.experiment import grid as grid
@@ -9,7 +8,9 @@ from .data.loader import batches as batches
 from .decoding.loop import beam_search as beam_search
 from .errors import AlgebraError as AlgebraError
 from .errors import InputError as InputError
+from .errors import UnrepresentableError as UnrepresentableError
 from .experiments.report import report as report
+from .formats.values import Polynomial as Polynomial
 from .inference.evaluate import evaluate as evaluate
 from .inference.trained import load_model as load_model
 from .models.base import Model as Model
@@ -19,10 +20,15 @@ from .models.hierarchical import HierarchicalAttention as HierarchicalAttention
 from .solving.decomposition import decompose as decompose
 from .solving.groebner import groebner as groebner
 from .solving.simplification import simplify as simplify
+from .tasks.base import PromptFormat as PromptFormat
 from .tasks.base import Task as Task
 from .tasks.decomposition import DecompositionTask as DecompositionTask
+from .tasks.grammar import Grammar as Grammar
 from .tasks.groebner import GroebnerTask as GroebnerTask
+from .tasks.integers import Integers as Integers
 from .tasks.polynomial_task import PolynomialTask as PolynomialTask
+from .tasks.sequence_task import SequenceTask as SequenceTask
+from .tasks.vocabulary import Vocabulary as Vocabulary
 from .training.bgrpo.loss import bgrpo_loss as bgrpo_loss
 from .training.run import train as train
 from .training.supervised import SupervisedTrainer as SupervisedTrainer

@@ -13,19 +13,38 @@ class AlgebraError(Exception):
 
 
 class InputError(AlgebraError, ValueError):
-    """A polynomial, system or file cannot be read."""
+    """A polynomial, system or file cannot be read. `quote` is the text at that place."""
 
-    def __init__(self, cause: str, line: int | None = None, column: int | None = None) -> None:
-        super().__init__(cause, line, column)
-        self.cause, self.line, self.column = cause, line, column
+    def __init__(
+        self,
+        cause: str,
+        line: int | None = None,
+        column: int | None = None,
+        quote: str | None = None,
+    ) -> None:
+        super().__init__(cause, line, column, quote)
+        self.cause, self.line, self.column, self.quote = cause, line, column, quote
 
     def __str__(self) -> str:
         place = (("line", self.line), ("column", self.column))
         prefix = ", ".join(f"{name} {number}" for name, number in place if number)
-        return f"{prefix}: {self.cause}" if prefix else self.cause
+        message = f"{prefix}: {self.cause}" if prefix else self.cause
+        return f"{message} (in {self.quote!r})" if self.quote else message
 
     def on_line(self, line: int | None) -> "InputError":
-        return InputError(self.cause, self.line or line, self.column)
+        """With this line, unless it names one already."""
+        return self.moved_to(self.line or line)
+
+    def moved_to(self, line: int | None) -> "InputError":
+        return type(self)(self.cause, line or None, self.column, self.quote)
+
+
+class OperandError(InputError, TypeError):
+    """A polynomial cannot be combined with this kind of value."""
+
+
+class DivisionError(InputError, ZeroDivisionError):
+    """A quotient is no polynomial."""
 
 
 class UnrepresentableError(InputError):

@@ -76,7 +76,7 @@ def forget_listings(path: epath.Path) -> None:
 
 def file_digest(path: epath.Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_json(path: epath.Path, value: Any) -> None:

@@ -18,17 +18,18 @@ from typing import Any
 
 from algebra_jax.algebra.decomposition import search
 from algebra_jax.algebra.decomposition.exact import monomial_decompositions
+from algebra_jax.algebra.expansion import expand
 from algebra_jax.algebra.expression import written_out
-from algebra_jax.algebra.reading.expansion import expand
-from algebra_jax.algebra.reading.files import read_lines
-from algebra_jax.analysis.display import markdown_table
+from algebra_jax.formats import tables
+from algebra_jax.formats.polynomial_text import parse_question
+from algebra_jax.formats.text import read_lines
 from algebra_jax.hardware import process
 from algebra_jax.solving import loading
 from algebra_jax.solving.decomposition import decompose_all
 from algebra_jax.solving.guided_search import SEEDS, BeamSearch
 from algebra_jax.solving.options import Options
 from algebra_jax.solving.simplification import simplify_formula
-from algebra_jax.tasks.decomposition.problem import DecompositionProblem, parse_question
+from algebra_jax.tasks.decomposition.problem import DecompositionProblem
 from benchmarks import compositions, system_accuracy
 from benchmarks.measure import once
 
@@ -152,7 +153,7 @@ def main() -> None:
             if arguments.json:
                 print(json.dumps(record), flush=True)
     if not arguments.json:
-        print(markdown_table(records))
+        print(tables.markdown(records))
 
 
 if __name__ == "__main__":

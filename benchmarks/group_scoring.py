@@ -12,9 +12,9 @@ import optax
 
 from algebra_jax import load_model
 from algebra_jax.algebra.decomposition.composition import Composition
-from algebra_jax.algebra.prefix import to_prefix
 from algebra_jax.configuration.settings import BgrpoSettings
 from algebra_jax.data import buckets
+from algebra_jax.formats.prefix import to_prefix
 from algebra_jax.models import Model, Parameters
 from algebra_jax.solving.loading import shipped_model
 from algebra_jax.tasks.base import Task

@@ -15,11 +15,11 @@ from jax.extend.core import primitives
 from jax.interpreters import mlir
 
 from algebra_jax import evaluate, load_model
-from algebra_jax.analysis.display import markdown_table
 from algebra_jax.configuration.conversion import samplers
 from algebra_jax.configuration.locations import shipped, shipped_names
 from algebra_jax.data.held_out import held_out
 from algebra_jax.data.workers import Workers
+from algebra_jax.formats import tables
 from algebra_jax.hardware import tuning
 
 MANTISSA_BITS = {"float32": 23, "tf32": 10, "tpu": 7}
@@ -84,7 +84,7 @@ def main() -> None:
             rows += [
                 {"model": name, "rounding": device, "metric": k, "value": found[k]} for k in found
             ]
-    print(markdown_table(rows))
+    print(tables.markdown(rows))
 
 
 if __name__ == "__main__":

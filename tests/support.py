@@ -13,10 +13,10 @@ import pytest
 import sympy
 
 from algebra_jax import load_config
+from algebra_jax.algebra.expansion import expand
 from algebra_jax.algebra.fields import field_of_order
 from algebra_jax.algebra.polynomial import Ring
-from algebra_jax.algebra.reading.expansion import expand
-from algebra_jax.algebra.reading.infix import parse_infix
+from algebra_jax.formats.infix import parse_infix
 
 ROOT = Path(__file__).parents[1]
 needs_singular = pytest.mark.skipif(not shutil.which("Singular"), reason="Singular is absent")

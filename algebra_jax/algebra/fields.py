@@ -1,7 +1,9 @@
 """Coefficient fields: the rationals, prime fields and their extensions."""
 
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any
@@ -67,7 +69,7 @@ class Field:
 
     def with_generator(self, names: Sequence[str]) -> list[str]:
         """Every name that a formula in these variables may use."""
-        return [*names, *[GENERATOR] * self.is_extension]
+        return [*names, GENERATOR] if self.is_extension else list(names)
 
     def coordinates(self, element: Coefficient) -> list[int]:
         p = self.characteristic
@@ -105,8 +107,25 @@ def _finite_field(order: int) -> Field:
     raise InputError(f"no field has {order} elements: give a prime, a prime power, or 0 for Q")
 
 
+def exact_number(value: Any) -> Coefficient | None:
+    """The value of a number of Python, NumPy or SymPy, or None if it is no number.
+
+    A float is the decimal that it prints as, just as in text: 0.1 is 1/10.
+    """
+    if type(value) in (int, Fraction):
+        return value
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    if isinstance(value, numbers.Real | Decimal) or getattr(value, "is_Float", False) is True:
+        try:
+            return Fraction(str(value))
+        except ValueError:
+            raise InputError(f"{value} is not a finite number") from None
+    return None
+
+
 def field_of_order(order: int) -> Field:
     """GF(order), or the rationals for 0."""
-    if isinstance(order, bool) or not isinstance(order, int):
+    if isinstance(order, bool) or not isinstance(order, numbers.Integral):
         raise InputError(f"a field is given by its order, a whole number, not {order!r:.40}")
-    return _finite_field(order) if order else RATIONALS
+    return _finite_field(int(order)) if order else RATIONALS

@@ -5,21 +5,24 @@ last in the order, and every product is reduced by its minimal polynomial.
 """
 
 import math
+import numbers
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 import flint
 import numpy as np
 from flint.utils.flint_exceptions import DomainError
 
-from algebra_jax.algebra.fields import RATIONALS, Coefficient, Field
+from algebra_jax.algebra import limits
+from algebra_jax.algebra.dense import dense_of, terms_of
+from algebra_jax.algebra.fields import GENERATOR, RATIONALS, Coefficient, Field, exact_number
 from algebra_jax.algebra.printing import format_terms
-from algebra_jax.errors import InputError
+from algebra_jax.errors import DivisionError, InputError, OperandError
 
 Monomial = tuple[int, ...]
 Term = tuple[Monomial, Coefficient]
@@ -91,6 +94,24 @@ class Ring:
         p = self.field.characteristic
         return Polynomial(self, self.context.constant(value % p if p else value))
 
+    def rational(self, value: Coefficient) -> "Polynomial":
+        """The numerator over the denominator, in this ring's field."""
+        if value.denominator == 1:
+            return self.integer(value.numerator)
+        if not self.field.order:
+            return self.constant(value)
+        if not (denominator := self.integer(value.denominator)):
+            raise DivisionError(f"{value} has no value in {self.field}: its denominator is 0 there")
+        return self.integer(value.numerator).scaled(self.field.inverse(denominator.constant_term()))
+
+    def joined(self, other: "Ring") -> "Ring":
+        """This ring, if it has the other's variables. Otherwise both's, in natural order."""
+        if other.field != self.field:
+            raise InputError(f"one polynomial is over {self.field}, and one over {other.field}")
+        if set(other.names) <= set(self.names):
+            return self
+        return Ring(natural_order(self.names + other.names), self.field)
+
     def sum(self, summands: Iterable["Polynomial"]) -> "Polynomial":
         """Adds in pairs: a running total would copy itself once for each summand."""
         raws = [summand.raw for summand in summands] or [self.context.constant(0)]
@@ -103,19 +124,24 @@ class Ring:
 class Polynomial:
     """An exact polynomial. Unlike the FLINT object in `raw`, it hashes and pickles.
 
-    `Polynomial("x^2 - 1", field=5, variables=["x", "y"])` reads text or a SymPy expression. Field 0
-    is Q, and by default the variables are its own. `Polynomial(ring, raw)` wraps FLINT's.
+    `Polynomial("x^2 - 1", field=5, variables=["x", "y"])` reads text, a number or a SymPy object.
+    Field 0 is Q, and by default the variables are its own. `Polynomial(ring, raw)` wraps FLINT's.
+
+    The other operand of any operation may be a polynomial in other variables, a number, or a SymPy
+    object. A float is the decimal that it prints as, so 0.1 is 1/10.
     """
 
     __slots__ = ("_terms", "raw", "ring")
+    __array_ufunc__ = None  # NumPy's numbers then leave the arithmetic to this class.
+    # Takes a value, a field's order and the variables. `formats/values.py` sets it: that package
+    # builds on this class, and so cannot be imported here.
+    reader: ClassVar[Callable[[Any, int, Any], "Polynomial"]]
 
     def __init__(
         self, ring: Any, raw: Any = None, *, field: int = 0, variables: Sequence[Any] | None = None
     ) -> None:
         if raw is None:
-            from algebra_jax.algebra.reading.values import read_polynomial
-
-            read = read_polynomial(ring, field, variables)
+            read = Polynomial.reader(ring, field, variables)
             ring, raw = read.ring, read.raw
         elif type(ring) is not Ring:
             raise InputError("give the field and the variables by keyword, as in field=5")
@@ -155,7 +181,9 @@ class Polynomial:
 
     def term(self, index: int) -> Term:
         field = self.ring.field
-        if field.is_extension:
+        if not -len(self) <= index < len(self):
+            raise InputError(f"the polynomial has {len(self)} terms, and none at the index {index}")
+        if field.is_extension or index < 0:
             return self.terms()[index]
         c = self.raw.coefficient(index)
         monomial = tuple(map(int, self.raw.monomial(index)))
@@ -185,16 +213,24 @@ class Polynomial:
         return tuple(index for index, degree in enumerate(self.degrees) if degree > 0)
 
     def scaled(self, element: Coefficient) -> "Polynomial":
-        return self * self.ring.constant(element)
+        """Times an element of the field, given as `terms` gives coefficients."""
+        field = self.ring.field
+        if field.is_extension and isinstance(element, numbers.Integral) and element >= 0:
+            if element >= field.order:
+                raise InputError(f"the elements of {field} are numbered below {field.order}")
+            return self * self.ring.constant(int(element))
+        return self * element
 
     def monic(self) -> "Polynomial":
-        return self.scaled(self.ring.field.inverse(self.leading_term()[1]))
+        return self.scaled(self.ring.field.inverse(self.leading_term()[1])) if self else self
 
     def content(self) -> Fraction:
         """Over Q, the c that leaves self / c coprime integers with a positive leading one.
 
         Over a finite field, the leading coefficient.
         """
+        if not self:
+            return Fraction(0)
         if self.ring.field.order:
             return Fraction(self.leading_term()[1])
         coefficients = self.raw.coeffs()
@@ -203,117 +239,215 @@ class Polynomial:
         return Fraction(numerator if coefficients[0] > 0 else -numerator, denominator)
 
     def primitive(self) -> "Polynomial":
-        return self.monic() if self.ring.field.order else self.scaled(1 / self.content())
+        return self.monic() if self.ring.field.order or not self else self * (1 / self.content())
 
     def factor(self) -> tuple[Coefficient, list[tuple["Polynomial", int]]]:
         """The content, and the primitive irreducible factors with their multiplicities."""
-        if self.ring.field.is_extension:
-            return _in_one_variable().factor(self)
-        content, factors = self.raw.factor()
+        field = self.ring.field
+        if self.degree < 1:
+            return self.constant_term(), []
+        # python-flint overflows as it sorts multivariate factors with larger coefficients.
+        if field.is_extension or (field.order > 2**31 and len(self.support) == 1):
+            variable = _only_variable([self], "factors")
+            unit, factors = dense_of(self.terms(), field, variable).factor()
+            pairs = [(self._from_dense(f, variable), int(power)) for f, power in factors]
+            return field.from_flint(unit), pairs
+        try:
+            content, factors = self.raw.factor()
+        except OverflowError:
+            raise InputError(f"over {field}, factors are for polynomials in one variable") from None
         pairs = [(Polynomial(self.ring, raw), int(power)) for raw, power in factors]
-        return int(content) if self.ring.field.order else RATIONALS.from_flint(content), pairs
+        return int(content) if field.order else RATIONALS.from_flint(content), pairs
 
-    def gcd(self, other: "Polynomial") -> "Polynomial":
+    def gcd(self, other: Any) -> "Polynomial":
         """Monic, or zero if both are."""
-        ring, a, b = self._operands(other)
-        if ring.field.is_extension:
-            return _in_one_variable().gcd(Polynomial(ring, a), Polynomial(ring, b))
-        return Polynomial(ring, a.gcd(b))
+        a, b = self._in_one_ring(other)
+        if not a.ring.field.is_extension:
+            return Polynomial(a.ring, a.raw.gcd(b.raw))
+        if min(a.degree, b.degree) < 1:
+            return a.ring.integer(1) if a and b else (a + b).monic()
+        field, variable = a.ring.field, _only_variable([a, b], "gcds")
+        gcd = dense_of(a.terms(), field, variable).gcd(dense_of(b.terms(), field, variable))
+        return a._from_dense(gcd, variable)
 
-    def resultant(self, other: "Polynomial", variable: int | str = 0) -> "Polynomial":
-        """It eliminates the variable of that index or name."""
-        ring, a, b = self._operands(other)
-        index = ring.names.index(str(variable)) if str(variable) in ring.names else variable
-        if index not in range(len(ring.names)):
-            raise InputError(f"{variable} is not one of the variables ({', '.join(ring.names)})")
-        return ring.reduced(a.resultant(b, ring.context.names()[index]))
+    def _from_dense(self, dense: Any, variable: int) -> "Polynomial":
+        ring = self.ring
+        return ring.from_terms(terms_of(dense, ring.field, variable, len(ring.names)))
+
+    def resultant(self, other: Any, variable: Any = None) -> "Polynomial":
+        """It eliminates the variable of that name, or of that index among this polynomial's own.
+
+        The default is the first variable, if both polynomials' variables agree on it.
+        """
+        a, b = self._in_one_ring(other)
+        names = ", ".join(a.ring.names)
+        if variable is None and a.ring.names[:1] != self.ring.names[:1]:
+            raise InputError(f"say which variable the resultant eliminates: one of {names}")
+        name = self._name_of(0 if variable is None else variable)
+        if name not in a.ring.names:
+            raise InputError(f"{name:.40} is not one of the variables ({names})")
+        if not (a and b):
+            return a.ring.integer(0)
+        flint_name = a.ring.context.names()[a.ring.names.index(name)]
+        return a.ring.reduced(a.raw.resultant(b.raw, flint_name))
+
+    def derivative(self, variable: Any) -> "Polynomial":
+        """By the variable of that name or index."""
+        name = self._name_of(variable)
+        if name not in self.ring.names:
+            return self.ring.integer(0)
+        return Polynomial(self.ring, self.raw.derivative(self.ring.names.index(name)))
+
+    def _name_of(self, variable: Any) -> str:
+        """From an index, a name, a SymPy symbol, or a polynomial that is one variable."""
+        names = self.ring.names
+        if isinstance(variable, numbers.Integral):
+            if not -len(names) <= int(variable) < len(names):
+                raise InputError(
+                    f"there is no variable at index {variable} of ({', '.join(names)})"
+                )
+            return names[variable]
+        read = Polynomial(variable, field=self.ring.field.order)
+        if len(read) != 1 or read.degree != 1 or read.leading_term()[1] != 1:
+            raise InputError(f"{variable!s:.40} is not a variable")
+        return read.ring.names[read.support[0]]
 
     def to_sympy(self) -> Any:
         """Over GF(p) its coefficients are integers below p. Over GF(p^k), alpha is a symbol."""
-        from algebra_jax.algebra.symbolic import to_sympy
+        import sympy  # slow to import
 
-        return to_sympy(self)
+        field, symbols = self.ring.field, [sympy.Symbol(name) for name in self.ring.names]
 
-    def derivative(self, variable: int) -> "Polynomial":
-        return Polynomial(self.ring, self.raw.derivative(variable))
+        def element(c: Coefficient) -> Any:
+            if not field.is_extension:
+                return sympy.Rational(c.numerator, c.denominator)
+            digits = enumerate(field.coordinates(c))
+            return sympy.Add(*(digit * sympy.Symbol(GENERATOR) ** i for i, digit in digits))
 
-    def compose(self, inner: Sequence["Polynomial"]) -> "Polynomial":
-        """self(inner[0], inner[1], ...), in the ring of the inner polynomials."""
-        ring = inner[0].ring
-        arguments = [polynomial.raw for polynomial in inner]
+        return sympy.Add(*(sympy.Mul(element(c), *map(pow, symbols, m)) for m, c in self.terms()))
+
+    def compose(self, inner: Sequence[Any]) -> "Polynomial":
+        """Puts inner[i] in the place of the i-th variable."""
+        if not isinstance(inner, list | tuple) or len(inner) != len(self.ring.names):
+            names = ", ".join(self.ring.names)
+            raise InputError(f"compose needs a list with a polynomial for each variable ({names})")
+        constants = Ring((), self.ring.field)
+        polynomials = [h if isinstance(h, Polynomial) else _operand(h, constants) for h in inner]
+        ring = reduce(Ring.joined, [*(h.ring for h in polynomials), constants])
+        if self.degree < 1:
+            return ring.constant(self.constant_term())
+        arguments = [h.in_ring(ring).raw for h in polynomials]
         if ring.field.is_extension:
             arguments.append(ring.context.gen(len(ring.names)))
         return ring.reduced(self.raw.compose(*arguments, ctx=ring.context))
 
     def in_ring(self, ring: Ring) -> "Polynomial":
-        """The same polynomial in a ring that has every name that it uses."""
+        """The same polynomial in a ring over the same field, which has every name that it uses."""
+        if ring is self.ring or ring == self.ring:
+            return self
+        if ring.field != self.ring.field:
+            raise InputError(f"the polynomial is over {self.ring.field}, not {ring.field}")
         source = {name: index for index, name in enumerate(self.ring.names)}
+        if missing := {self.ring.names[index] for index in self.support} - set(ring.names):
+            raise InputError(
+                f"{min(missing)} is not one of the variables ({', '.join(ring.names)})"
+            )
         columns = [source.get(name, -1) for name in ring.names]
         padded = (((*monomial, 0), c) for monomial, c in self.terms())
         return ring.from_terms({tuple(m[i] for i in columns): c for m, c in padded})
 
-    def _operands(self, other: "Polynomial | int") -> tuple[Ring, Any, Any]:
-        """Both in one ring. FLINT knows variables by their places, and would take x for y."""
-        ring = self.ring
+    def _in_one_ring(self, other: Any) -> tuple["Polynomial", "Polynomial"]:
+        """FLINT knows variables by their places, and would take x for y."""
         if not isinstance(other, Polynomial):
-            return ring, self.raw, ring.integer(other).raw
-        if other.ring is ring or other.ring == ring:
-            return ring, self.raw, other.raw
-        if other.ring.field != ring.field:
-            raise InputError(
-                f"one polynomial is over {ring.field}, and one over {other.ring.field}"
-            )
-        if not set(other.ring.names) <= set(ring.names):
-            ring = Ring(natural_order(ring.names + other.ring.names), ring.field)
-        return ring, self.in_ring(ring).raw, other.in_ring(ring).raw
+            other = _operand(other, self.ring)
+        if other.ring is self.ring or other.ring == self.ring:
+            return self, other
+        ring = self.ring.joined(other.ring)
+        return self.in_ring(ring), other.in_ring(ring)
 
-    def __add__(self, other: "Polynomial | int") -> "Polynomial":
-        ring, a, b = self._operands(other)
-        return Polynomial(ring, a + b)
+    def __add__(self, other: Any) -> "Polynomial":
+        a, b = self._in_one_ring(other)
+        return Polynomial(a.ring, a.raw + b.raw)
 
-    def __sub__(self, other: "Polynomial | int") -> "Polynomial":
-        ring, a, b = self._operands(other)
-        return Polynomial(ring, a - b)
+    def __sub__(self, other: Any) -> "Polynomial":
+        a, b = self._in_one_ring(other)
+        return Polynomial(a.ring, a.raw - b.raw)
 
-    def __rsub__(self, other: int) -> "Polynomial":
+    def __rsub__(self, other: Any) -> "Polynomial":
         return -self + other
 
-    def __mul__(self, other: "Polynomial | int") -> "Polynomial":
-        ring, a, b = self._operands(other)
-        return ring.reduced(a * b)
+    def __mul__(self, other: Any) -> "Polynomial":
+        a, b = self._in_one_ring(other)
+        return a.ring.reduced(a.raw * b.raw)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
+    def __pos__(self) -> "Polynomial":
+        return self
+
     def __neg__(self) -> "Polynomial":
         return Polynomial(self.ring, -self.raw)
 
-    def __pow__(self, exponent: int) -> "Polynomial":
-        if not self.ring.field.is_extension or exponent < 2:
-            return Polynomial(self.ring, self.raw**exponent)
-        half = self ** (exponent // 2)
-        return half * half * self if exponent % 2 else half * half
+    def __pow__(self, exponent: Any) -> "Polynomial":
+        number = exact_number(exponent)
+        if number is None or number.denominator != 1 or not 0 <= number <= limits.MAX_DEGREE:
+            cause = f"an exponent is a whole number from 0 to {limits.MAX_DEGREE:,}"
+            raise OperandError(f"{cause}, not {exponent!r:.40}")
+        power = int(number)
+        if not self.ring.field.is_extension or power < 2:
+            return Polynomial(self.ring, self.raw**power)
+        half = self ** (power // 2)
+        return half * half * self if power % 2 else half * half
 
-    def __divmod__(self, divisor: "Polynomial | int") -> tuple["Polynomial", "Polynomial"]:
+    def __rpow__(self, base: Any) -> "Polynomial":
+        raise OperandError("a polynomial cannot be an exponent")
+
+    def __divmod__(self, divisor: Any) -> tuple["Polynomial", "Polynomial"]:
         """No term of the remainder is divisible by the divisor's leading term."""
-        ring, a, b = self._operands(divisor)
-        if not ring.field.is_extension or b.is_zero():
-            quotient, remainder = divmod(a, b)
+        a, b = self._in_one_ring(divisor)
+        ring = a.ring
+        if not b:
+            raise DivisionError("division by the zero polynomial")
+        if not ring.field.is_extension:
+            quotient, remainder = divmod(a.raw, b.raw)
             return Polynomial(ring, quotient), Polynomial(ring, remainder)
-        inverse = ring.field.inverse(Polynomial(ring, b).leading_term()[1])
-        quotient, remainder = divmod(a, Polynomial(ring, b).scaled(inverse).raw)
+        inverse = ring.field.inverse(b.leading_term()[1])
+        quotient, remainder = divmod(a.raw, b.scaled(inverse).raw)
         return ring.reduced(quotient).scaled(inverse), ring.reduced(remainder)
 
-    def __floordiv__(self, divisor: "Polynomial | int") -> "Polynomial":
+    def __rdivmod__(self, dividend: Any) -> tuple["Polynomial", "Polynomial"]:
+        divisor, dividend = self._in_one_ring(dividend)
+        return divmod(dividend, divisor)
+
+    def __floordiv__(self, divisor: Any) -> "Polynomial":
         return divmod(self, divisor)[0]
 
-    def __mod__(self, divisor: "Polynomial | int") -> "Polynomial":
+    def __rfloordiv__(self, dividend: Any) -> "Polynomial":
+        return self.__rdivmod__(dividend)[0]
+
+    def __mod__(self, divisor: Any) -> "Polynomial":
         return divmod(self, divisor)[1]
 
-    def exact_quotient(self, divisor: "Polynomial") -> "Polynomial | None":
-        """self / divisor over Q or GF(p), or None. It fails far sooner than `divmod` ends."""
+    def __rmod__(self, dividend: Any) -> "Polynomial":
+        return self.__rdivmod__(dividend)[1]
+
+    def __truediv__(self, divisor: Any) -> "Polynomial":
+        if (quotient := self.exact_quotient(divisor)) is None:
+            raise DivisionError("the division leaves a remainder: use // or divmod")
+        return quotient
+
+    def __rtruediv__(self, dividend: Any) -> "Polynomial":
+        return _operand(dividend, self.ring) / self
+
+    def exact_quotient(self, divisor: Any) -> "Polynomial | None":
+        """self / divisor, or None if that leaves a remainder. It is quicker than `divmod`."""
+        a, b = self._in_one_ring(divisor)
+        if a.ring.field.is_extension or not b:
+            quotient, remainder = divmod(a, b)
+            return None if remainder else quotient
         try:
-            return Polynomial(self.ring, self.raw / divisor.raw)
+            return Polynomial(a.ring, a.raw / b.raw)
         except DomainError:
             return None
 
@@ -324,14 +458,17 @@ class Polynomial:
         return len(self.terms() if self.ring.field.is_extension else self.raw)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Polynomial) or self.ring.field != other.ring.field:
+        try:
+            a, b = self._in_one_ring(other)
+        except InputError:  # It is over another field, or no polynomial at all.
             return False
-        _, a, b = self._operands(other)
-        return a == b
+        return a.raw == b.raw
 
     def __hash__(self) -> int:
+        if (degree := self.degree) < 1:
+            return hash(self.constant_term())
         # Equal polynomials may have their variables in other orders.
-        return hash((self.degree, len(self.raw), str(sum(self.raw.coeffs()))))
+        return hash((degree, len(self.raw), str(sum(self.raw.coeffs()))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ring.from_terms, (self.ring, dict(self.terms()))
@@ -342,7 +479,18 @@ class Polynomial:
     __repr__ = __str__
 
 
-def _in_one_variable() -> Any:
-    from algebra_jax.algebra import univariate  # which imports this module
+def _operand(value: Any, ring: Ring) -> Polynomial:
+    """A number or a SymPy object, over the ring's field."""
+    if (number := exact_number(value)) is not None:
+        return ring.rational(number)
+    if not hasattr(value, "free_symbols"):
+        raise OperandError(f"{value!r:.40} is no polynomial, number or SymPy expression")
+    return Polynomial(value, field=ring.field.order)
 
-    return univariate
+
+def _only_variable(polynomials: Sequence[Polynomial], wanted: str) -> int:
+    used = {index for polynomial in polynomials for index in polynomial.support}
+    if len(used) > 1:
+        field = polynomials[0].ring.field
+        raise InputError(f"over {field}, {wanted} are for polynomials in one variable")
+    return min(used)

@@ -1,20 +1,28 @@
-"""Hard time limits. Nothing can interrupt FLINT, so the work runs in a copy of this process."""
+"""Hard time limits. Nothing can interrupt FLINT, so such work runs in a process that can be killed.
+
+The workers are started afresh by loky, and not forked. So they share no lock and no accelerator
+with the caller, and cost the same however large it is. One that finishes in time is used again.
+"""
 
 import contextlib
+import fcntl
 import math
+import multiprocessing
 import os
 import signal
 import sys
+import threading
 import time
-import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from multiprocessing import Pipe
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, Generic, TypeVar
 
-from algebra_jax.errors import require
+from algebra_jax.errors import RunError, require
 
 Item = TypeVar("Item")
 LONGEST = 1e6  # seconds
+MOST_IDLE = 16
+STARTUP_SECONDS = 60.0
 
 
 def check_timeout(timeout: Any) -> None:
@@ -22,72 +30,174 @@ def check_timeout(timeout: Any) -> None:
     require(is_number and timeout > 0, "the timeout must be above 0 seconds")
 
 
-def limit_cpu(pid: int, seconds: float) -> None:
-    """On Linux, ends a child even if this process is killed before it can."""
-    if sys.platform == "linux":
-        import resource
+def kill_on_hang_up(read_end: int, pid: int) -> None:
+    """Has Linux kill a child when the pipe's write end closes, as it does when this process dies.
 
-        with contextlib.suppress(OSError, ValueError):
-            resource.prlimit(pid, resource.RLIMIT_CPU, (math.ceil(max(seconds, 0)) + 2,) * 2)
+    The child must hold the read end. Unlike a watching thread, this works while FLINT is busy.
+    """
+    if sys.platform == "linux":
+        fcntl.fcntl(read_end, fcntl.F_SETOWN, pid)
+        fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _serve(connection: Any, lifeline: Any) -> None:
+    """A worker's loop. For each request it sends the items, and then how the work ended."""
+    os.setpgid(0, 0)  # Its engines can then be killed with it, and Ctrl-C is left to its parent.
+    import algebra_jax.algebra.polynomial  # noqa: F401 (a request should not wait for this)
+
+    with contextlib.suppress(EOFError, OSError):
+        connection.send("ready")
+        while True:
+            produce, seconds, os.environ["PATH"] = connection.recv()
+            signal.alarm(math.ceil(seconds) + 2)  # for the systems that have no lifeline
+            try:
+                for item in produce():
+                    connection.send(("item", item))
+                connection.send(("end", None))
+            except MemoryError:
+                return
+            except Exception as error:
+                connection.send(("error", error))
+            signal.alarm(0)
+
+
+class _Worker:
+    _starting = threading.Lock()
+
+    def __init__(self) -> None:
+        from loky.backend import get_context
+
+        self.connection, theirs = multiprocessing.Pipe()
+        lifeline, self._lifeline = multiprocessing.Pipe(duplex=False)
+        environment = {"OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
+        self._process = get_context("loky").Process(
+            target=_serve, args=(theirs, lifeline), daemon=True, env=environment
+        )
+        # A daemon may have no children, lest they outlive it. These cannot.
+        with self._starting, theirs, lifeline:
+            caller = multiprocessing.current_process()
+            is_daemon, caller.daemon = caller.daemon, False
+            try:
+                self._process.start()
+            finally:
+                caller.daemon = is_daemon
+            kill_on_hang_up(lifeline.fileno(), self._process.pid)
+        self._is_ready = False
+
+    def wait_until_ready(self) -> None:
+        if not self._is_ready:
+            with contextlib.suppress(EOFError, OSError):
+                self._is_ready = self.connection.poll(STARTUP_SECONDS) and self.connection.recv()
+        if not self._is_ready:
+            raise RunError("a worker process for the solver did not start")
+
+    @property
+    def is_alive(self) -> bool:
+        return not (self._is_ready and self.connection.poll())  # An idle one sends only its EOF.
+
+    def kill(self) -> None:
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(OSError):
+                kill(self._process.pid, signal.SIGKILL)
+        self._process.join()
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        self.connection.close()
+        self._lifeline.close()
+
+
+# Workers that load a model are kept apart, so that those for algebra never import JAX.
+_idle: defaultdict[bool, list[_Worker]] = defaultdict(list)
+
+
+def _forget_workers() -> None:
+    """A forked copy of the caller must not talk to the original's workers."""
+    for worker in (worker for workers in _idle.values() for worker in workers):
+        worker.disconnect()
+    _idle.clear()
+    _Worker._starting = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_workers)
+
+
+def start_a_worker() -> None:
+    """Lets one start in the background, for a caller that will soon need it."""
+    if not _idle[False]:
+        _idle[False].append(_Worker())
+
+
+def _take_worker(for_model: bool) -> _Worker:
+    with contextlib.suppress(IndexError):
+        while not (worker := _idle[for_model].pop()).is_alive:
+            worker.kill()
+        return worker
+    return _Worker()
 
 
 class Limited(Generic[Item]):
-    """Starts `produce` at once. Iterating gives the items that it makes before the time is up."""
+    """Starts `produce`, which must pickle. Iterating gives the items that it makes in time.
 
-    def __init__(self, seconds: float, produce: Callable[[], Iterable[Item]]) -> None:
-        seconds = min(seconds, LONGEST)
-        self.deadline, self.timed_out = time.monotonic() + seconds, False
-        self._reader, writer = Pipe(duplex=False)
-        with warnings.catch_warnings():  # The copy uses none of the threads that these are about.
-            warnings.simplefilter("ignore")
-            self._child = os.fork()
-        if not self._child:
-            self._reader.close()
-            _work(produce, writer, seconds)
-        writer.close()
+    The time that a new worker takes to start is not counted.
+    """
+
+    def __init__(
+        self, seconds: float, produce: Callable[[], Iterable[Item]], for_model: bool = False
+    ) -> None:
+        seconds = min(max(seconds, 0), LONGEST)
+        self._worker, self._for_model = _take_worker(for_model), for_model
+        self.timed_out = self._has_finished = False
+        try:
+            self._worker.wait_until_ready()
+            self._worker.connection.send((produce, seconds, os.environ.get("PATH", "")))
+        except BaseException:
+            self._worker.kill()
+            raise
+        self.deadline = time.monotonic() + seconds
 
     def __enter__(self) -> "Limited[Item]":
         return self
 
     def __exit__(self, *_: object) -> None:
-        for kill in (os.kill, os.killpg):  # Its group holds any engine that it started.
-            with contextlib.suppress(OSError):
-                kill(self._child, signal.SIGKILL)
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(self._child, 0)
-        self._reader.close()
+        if self._has_finished and len(_idle[self._for_model]) < MOST_IDLE:
+            _idle[self._for_model].append(self._worker)
+        else:
+            self._worker.kill()
 
     def is_ready(self, seconds: float) -> bool:
-        return self._reader.poll(max(min(seconds, self.deadline - time.monotonic()), 0))
+        """Waits up to this long for an item, or for the end."""
+        return self._worker.connection.poll(max(min(seconds, self.deadline - time.monotonic()), 0))
 
     def __iter__(self) -> Iterator[Item]:
         while self.is_ready(LONGEST):
             try:
-                item, error = self._reader.recv()
-            except (EOFError, OSError):  # It has finished, or the system ended it.
+                kind, value = self._worker.connection.recv()
+            except (EOFError, OSError):  # The system has ended it, for lack of memory.
                 return
-            if error:
-                raise error
-            yield item
+            self._has_finished = kind != "item"
+            if kind == "error":
+                raise value
+            if kind == "end":
+                return
+            yield value
         self.timed_out = True
 
-
-def _work(produce: Callable[[], Iterable[Any]], writer: Any, seconds: float) -> NoReturn:
-    try:
-        os.setpgid(0, 0)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(math.ceil(max(seconds, 0)) + 2)  # in case its parent is killed
-        for item in produce():
-            writer.send((item, None))
-    except MemoryError:
-        pass
-    except Exception as error:
-        writer.send((None, error))
-    finally:
-        os._exit(0)
+    def last(self) -> Item | None:
+        return [None, *self][-1]
 
 
-def last_within(seconds: float, produce: Callable[[], Iterable[Item]]) -> tuple[Item | None, bool]:
-    """The last item made in time, and whether the time ran out."""
-    with Limited(seconds, produce) as limited:
-        return [None, *limited][-1], limited.timed_out
+def last_within(
+    seconds: float, produce: Callable[[], Iterable[Item]], for_model: bool = False
+) -> tuple[Item | None, bool]:
+    """The last item that is made in time, and whether the time ran out."""
+    if seconds <= 0:
+        return None, True
+    with Limited(seconds, produce, for_model) as limited:
+        return limited.last(), limited.timed_out
+
+
+def result_of(function: Callable[..., Item], *arguments: Any) -> Iterator[Item]:
+    """Makes a plain function into what `Limited` takes: `partial(result_of, function, ...)`."""
+    yield function(*arguments)

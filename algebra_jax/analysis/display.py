@@ -1,30 +1,26 @@
-"""Tables and figures. Figures are made without pyplot, so they need no screen."""
+"""What an analysis returns. Figures are made without pyplot, so they need no screen."""
 
 import io
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import matplotlib
 from matplotlib.figure import Figure
+
+from algebra_jax.formats import tables
+
+
+class _Figure(Figure):
+    """Its PDFs embed TrueType fonts, since many venues refuse Matplotlib's default, Type 3."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(*arguments, **options)
 
 
 def new_figure(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
-    figure = Figure((width, height), layout="constrained")
+    figure = _Figure((width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False)
-
-
-def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Cells that hold whole arrays are left out."""
-    names = [
-        name for name, value in (rows[0] if rows else {}).items() if not isinstance(value, list)
-    ]
-    cells = [
-        [f"{row[n]:.4g}" if isinstance(row[n], float) else str(row[n]) for n in names]
-        for row in rows
-    ]
-    widths = [max(3, *map(len, column)) for column in zip(names, *cells, strict=True)]
-    lines = (names, ["-" * width for width in widths], *cells)
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +31,7 @@ class Analysis:
     figure: Figure
 
     def __repr__(self) -> str:
-        return markdown_table(self.rows)
+        return tables.markdown(self.rows)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from algebra_jax.errors import ConfigError, require
+from algebra_jax.errors import ConfigError, require, warn_once
 from algebra_jax.hardware import process
 
+BEAM = 30
 Prepared = tuple[list[str], dict[str, Any]]
 
 
@@ -90,15 +91,27 @@ def source_file(arguments: argparse.Namespace) -> str | None:
 def add_search(parser: argparse.ArgumentParser, methods: tuple[str, ...]) -> None:
     parser.add_argument("--method", choices=methods, default="auto")
     parser.add_argument("--model", help="a work directory or a shipped model's name")
-    parser.add_argument(
-        "--beam", type=at_least(1), default=30, metavar="W", help="the beam's width (30)"
-    )
+    parser.add_argument("--beam", type=at_least(1), metavar="W", help=f"the beam's width ({BEAM})")
     parser.add_argument(
         "--no-completion",
         dest="completion",
         action="store_false",
         help="accept only what the model wrote",
     )
+
+
+def check_search(arguments: argparse.Namespace) -> None:
+    """Warns of a flag that the method ignores, and fills in the beam's default."""
+    if arguments.method not in ("auto", "model"):
+        for flag, is_given in (
+            ("--beam", arguments.beam),
+            ("--no-completion", not arguments.completion),
+        ):
+            if is_given:
+                warn_once(
+                    f"{flag} has no effect, since the method {arguments.method} uses no model"
+                )
+    arguments.beam = arguments.beam or BEAM
 
 
 def add_timeout(parser: argparse.ArgumentParser, default: float) -> None:

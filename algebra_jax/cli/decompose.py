@@ -5,15 +5,15 @@ from typing import Any
 from algebra_jax.algebra.expression import Expression
 from algebra_jax.algebra.fields import field_of_order
 from algebra_jax.cli import polynomial_lines
-from algebra_jax.cli.arguments import add_problems, add_search, add_timeout, at_least
+from algebra_jax.cli.arguments import add_problems, add_search, add_timeout, at_least, check_search
 from algebra_jax.cli.output import print_results
 from algebra_jax.errors import InputError
+from algebra_jax.formats.records import agreed_field, integer_field
 from algebra_jax.iteration import chunks
 from algebra_jax.solving.decomposition import METHODS, TIMEOUT, decompose_all
 from algebra_jax.solving.inputs import over_prime_field
 from algebra_jax.solving.options import Options
 from algebra_jax.tasks.decomposition.problem import DecompositionProblem, default_max_inner
-from algebra_jax.tasks.records import agreed_field, integer_field
 
 CHUNK = 512  # problems that share the model's batches
 
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    check_search(arguments)
     print_results(_results(arguments), arguments)
 
 

@@ -9,7 +9,7 @@ from algebra_jax.cli.output import print_summaries
 from algebra_jax.configuration.conversion import samplers
 from algebra_jax.configuration.settings import Settings
 from algebra_jax.data import problem_sets
-from algebra_jax.data.user_files import Annotated, annotated, read_annotated, task_lines
+from algebra_jax.data.user_files import Annotated, annotated, read_test_problem, task_lines
 from algebra_jax.data.workers import Workers
 from algebra_jax.errors import InputError, require
 from algebra_jax.evaluation.judge import Judge
@@ -128,6 +128,6 @@ def _varied(settings: Settings, overrides: Mapping[str, str]) -> dict[str, Task]
 def _read(path: str, task: Task, errors: list[InputError]) -> Iterator[Any]:
     for line in task_lines(task, path):
         try:
-            yield read_annotated(task, line)
+            yield read_test_problem(task, line)
         except InputError as error:
             errors.append(error)

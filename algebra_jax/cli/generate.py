@@ -10,8 +10,8 @@ from algebra_jax.data.generation import Form, generate, generate_shards
 from algebra_jax.data.sampling import Split
 from algebra_jax.data.workers import Workers
 from algebra_jax.errors import require
+from algebra_jax.formats import datasets
 from algebra_jax.storage import output_folder, writing
-from algebra_jax.tasks import datasets
 from algebra_jax.tasks.base import Task
 
 logger = logging.getLogger(__name__)

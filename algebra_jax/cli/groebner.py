@@ -4,21 +4,33 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from algebra_jax.algebra.groebner import orders
-from algebra_jax.cli.arguments import add_problems, add_search, add_timeout, at_least, source_file
+from algebra_jax.cli.arguments import (
+    add_problems,
+    add_search,
+    add_timeout,
+    at_least,
+    check_search,
+    source_file,
+)
 from algebra_jax.cli.output import print_results
 from algebra_jax.errors import InputError
+from algebra_jax.formats.lexer import read_names
+from algebra_jax.formats.system_files import read_systems, system_from_text
+from algebra_jax.formats.systems import System
 from algebra_jax.solving import loading
 from algebra_jax.solving.groebner import METHODS, TIMEOUT, solve_system
 from algebra_jax.solving.options import Options
 from algebra_jax.solving.results import GroebnerBasis
-from algebra_jax.solving.system_files import System, read_systems, system_from_text
-from algebra_jax.solving.system_text import read_names
 from algebra_jax.tasks.groebner import GroebnerTask
+from algebra_jax.tasks.groebner.problem import problem_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_problems(
-        parser, "*", "one system as text or .ms, or one a line: JSON, transformer-groebner or CALT"
+        parser,
+        "*",
+        "one system as text, or in msolve's, PHCpack's or SymbolicData's format; or one a line: "
+        "JSON, transformer-groebner or CALT",
     )
     parser.add_argument(
         "--field",
@@ -28,11 +40,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--variables", metavar="x,y,...", help="the largest first (natural order)")
     add_search(parser, METHODS)
-    parser.add_argument("--order", choices=orders.KEYS, help="the monomial order (lex)")
+    parser.add_argument(
+        "--order",
+        choices=orders.NAMES,
+        help="the monomial order (lex); any is grevlex, with the variables in a quick order",
+    )
     add_timeout(parser, TIMEOUT)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    check_search(arguments)
     print_results((_solve(system, arguments) for system in _systems(arguments)), arguments)
 
 
@@ -42,24 +59,25 @@ def _systems(arguments: argparse.Namespace) -> Iterator[System | InputError]:
         yield from read_systems(path, arguments.field, variables, _model_field(arguments))
         return
     try:
-        # Each argument is a line, so that a message's line number points to it.
-        words = arguments.expression
-        text = words[0] if len(words) == 1 else _as_lines(words)
-        yield system_from_text(text, arguments.field, variables)
+        yield system_from_text(_as_lines(arguments.expression), arguments.field, variables)
     except InputError as error:
         yield error
 
 
 def _as_lines(words: list[str]) -> str:
-    lines = [re.sub("#.*", "", word).rstrip() for word in words]
-    # A first word such as x,y keeps its own end, by which it shows as a list of variables.
-    return ",\n".join(lines).replace(
-        ",\n", "\n", int(re.fullmatch(r"\w+(, ?\w+)+", lines[0]) is not None)
-    )
+    """Each argument is a line, so that a message's line number points to it."""
+    if len(words) == 1:
+        return words[0]
+    first, *others = (re.sub("#.*", "", word).rstrip() for word in words)
+    may_list_variables = re.fullmatch(r"\w+(, ?\w+)+", first)  # With no comma after it, that shows.
+    return first + ("\n" if may_list_variables else ",\n") + ",\n".join(others)
 
 
 def _model_field(arguments: argparse.Namespace) -> int | None:
-    if not arguments.model and arguments.method != "model":
+    """The field of the HATSolver that is asked for, if any."""
+    if arguments.order == "any" or not (arguments.model or arguments.method == "model"):
+        return None
+    if arguments.model and loading.ranks_variables(arguments.model):
         return None
     return loading.task_of(arguments.model or loading.shipped_model("groebner"), GroebnerTask).field
 
@@ -77,7 +95,7 @@ def _solve(
             )
         order = arguments.order or system.order or "lex"
         return replace(
-            solve_system(system.problem, options, arguments.timeout, order),
+            solve_system(problem_of(system), options, arguments.timeout, order),
             natural_order=system.natural_order,
         )
     except InputError as error:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from algebra_jax.algebra.expression import Expression
-from algebra_jax.algebra.reading.files import Line, read_lines
-from algebra_jax.algebra.reading.lines import polynomial_lines
 from algebra_jax.cli.arguments import source_file
 from algebra_jax.errors import InputError
-from algebra_jax.tasks.decomposition.problem import parse_question
-from algebra_jax.tasks.records import formula_field, refuse_near_keys
+from algebra_jax.formats.polynomial_text import parse_question, polynomial_lines
+from algebra_jax.formats.records import formula_field, refuse_near_keys
+from algebra_jax.formats.text import Line, read_lines
 
 Item = TypeVar("Item")
 FORMATS = "one polynomial a line, as infix, prefix tokens or JSON"
@@ -33,7 +32,4 @@ def read_each(
             refuse_near_keys(record, ("f", "field", "max_inner"))
             yield line.number or None, use(parse_question(formula_field(record, "f")), record)
         except InputError as error:
-            yield (
-                line.number or None,
-                InputError(error.cause, line.number or error.line, error.column),
-            )
+            yield line.number or None, error.moved_to(line.number or error.line)

@@ -3,11 +3,11 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from algebra_jax.algebra.reading.files import Line
 from algebra_jax.cli.arguments import add_problems, at_least, source_file
 from algebra_jax.cli.output import print_results
 from algebra_jax.data.user_files import read_annotated, task_lines
 from algebra_jax.errors import InputError
+from algebra_jax.formats.text import Line
 from algebra_jax.iteration import chunks
 from algebra_jax.solving.options import Options
 

@@ -9,9 +9,9 @@ from algebra_jax.cli import polynomial_lines
 from algebra_jax.cli.arguments import add_problems, add_timeout
 from algebra_jax.cli.output import print_results
 from algebra_jax.errors import InputError
+from algebra_jax.formats.records import integer_field
 from algebra_jax.solving.results import Simplification, as_read
 from algebra_jax.solving.simplification import TIMEOUT, simplify_formula
-from algebra_jax.tasks.records import integer_field
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError('this works over Q, and the record has another "field"')
         result = simplify_formula(formula, arguments.timeout)
         if not arguments.json:  # Standard output stays one formula a line, for a pipe.
-            late = " (the time ran out, so a shorter form may exist)" * result.timed_out
+            late = " (the time ran out, so a shorter form may exist)" if result.timed_out else ""
             print(as_read([result.f]) + late, file=sys.stderr)
         return result
 

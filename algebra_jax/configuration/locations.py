@@ -1,4 +1,4 @@
-"""Where a model is: a folder or a shipped name, with `:best` for a run's best checkpoint."""
+"""Where a model is: a folder, a shipped name or the Hub. `:best` picks a run's best checkpoint."""
 
 import logging
 import os
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from etils import epath
 
+from algebra_jax.configuration import hub
 from algebra_jax.errors import ConfigError, suggest
 from algebra_jax.storage import absolute
 
@@ -22,7 +23,7 @@ class ModelLocation(NamedTuple):
     best: bool
 
     def __str__(self) -> str:
-        return f"{self.directory}{_BEST * self.best}"
+        return f"{self.directory}{_BEST}" if self.best else str(self.directory)
 
     @property
     def is_shipped(self) -> bool:
@@ -40,6 +41,8 @@ def shipped(name: str) -> str:
 
 def find_model(name: str | os.PathLike[str]) -> ModelLocation | None:
     """The folder at that path, or else the shipped model of that name."""
+    if os.fspath(name).startswith(hub.SCHEME):
+        return ModelLocation(hub.download(os.fspath(name), MANIFEST), best=False)
     path = os.fspath(name).removesuffix(_BEST)
     best, is_shipped_name = path != os.fspath(name), path in shipped_names()
     if (epath.Path(path) / MANIFEST).exists():

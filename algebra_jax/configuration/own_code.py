@@ -36,6 +36,17 @@ PART_FIELDS = (
 Config = dict[str, Any]
 
 
+def named_parts(config: Config) -> list[str]:
+    """The import path of each part that has one, and so is no built-in name."""
+    names = []
+    for field in PART_FIELDS:
+        section, _, key = field.rpartition(".")
+        node = config.get(section, {}) if section else config
+        require(isinstance(node, dict), f"the config's {section} is no section")
+        names.append(str(node.get(key, "")))
+    return [name for name in names if ":" in name]
+
+
 def _with_places(config: Config, change: Callable[[str], str]) -> Config:
     """`change` maps the file or module of each part that is not built in."""
     config = copy.deepcopy(config)

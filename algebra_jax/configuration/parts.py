@@ -22,6 +22,7 @@ BUILT_IN = {
         "encoder_decoder": "algebra_jax.models.transformers:EncoderDecoder",
         "hatsolver": "algebra_jax.models.transformers:HatSolver",
         "hi_transformer": "algebra_jax.models.transformers:HiTransformerModel",
+        "ranker": "algebra_jax.models.ranker:Ranker",
     },
     "encoder": {
         "flat": "algebra_jax.models.encoders:FlatEncoder",

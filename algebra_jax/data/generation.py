@@ -13,8 +13,8 @@ from algebra_jax.configuration.settings import Settings
 from algebra_jax.data import shards
 from algebra_jax.data.sampling import Split, draw
 from algebra_jax.data.workers import Workers
+from algebra_jax.formats import datasets
 from algebra_jax.iteration import chunks
-from algebra_jax.tasks import datasets
 
 Form = Literal["jsonl", "tokens", "shards", "transformer-groebner", "calt", "calt-jsonl"]
 

@@ -13,11 +13,11 @@ from algebra_jax.configuration.conversion import samplers
 from algebra_jax.configuration.settings import Settings
 from algebra_jax.data import shards, user_files
 from algebra_jax.data.held_out import ALONE, Hosts, held_out
-from algebra_jax.data.sampling import Split
+from algebra_jax.data.sampling import HELD_OUT, Split
 from algebra_jax.data.sources import Generated, Source
 from algebra_jax.data.user_files import Annotated
 from algebra_jax.data.workers import Workers
-from algebra_jax.errors import InputError, require
+from algebra_jax.errors import InputError, require, warn_once
 from algebra_jax.tasks.base import Task
 from algebra_jax.tasks.trees import INDEX
 
@@ -43,7 +43,8 @@ def check_files(settings: Settings) -> None:
             f"{field}: {file} is a folder with no {shards.INDEX}, so it holds no complete shards",
         )
         if file and field != "data.file":
-            require(list(user_files.read_file(settings.task, file)), f"{file} has no problems")
+            problems = user_files.read_file(settings.task, file, for_testing=True)
+            require(sum(1 for _ in problems), f"{file} has no problems")
     if settings.data.file and settings.data.datasets:
         require(
             (epath.Path(settings.data.file) / shards.INDEX).exists(),
@@ -56,10 +57,22 @@ def prepare_file(settings: Settings, directory: epath.Path, workers: Workers) ->
     """Turns a user's file into shards, once."""
     file, folder = settings.data.file, _shard_folder(settings, directory)
     if file and not (folder / shards.INDEX).exists():
-        hold_out = not settings.eval.has_own_splits
-        counts = user_files.convert_file(file, folder, settings.task, workers, hold_out)
+        counts = user_files.convert_file(file, folder, settings.task, workers, _taken(settings))
         for reason, count in counts.items():
             logger.info("%s: %d %s.", file, count, reason)
+
+
+def _taken(settings: Settings) -> Sequence[Split]:
+    """The held-out splits that take their share of `data.file`."""
+    if not settings.eval.has_own_splits:
+        return HELD_OUT
+    if settings.task.generates:
+        return ()
+    return [split for split, file in _named_files(settings).items() if not file]
+
+
+def _named_files(settings: Settings) -> dict[Split, str]:
+    return {"test": settings.eval.file, "validation": settings.eval.validation_file}
 
 
 def training_source(settings: Settings, directory: epath.Path) -> Source:
@@ -88,8 +101,7 @@ def held_out_sets(
     With `keep`, problems that were slow to draw are remembered in the work directory.
     """
     datasets = (split == "test" and settings.eval.datasets) or settings.data.datasets
-    named = {"test": settings.eval.file, "validation": settings.eval.validation_file}
-    if file := named.get(split):
+    if file := _named_files(settings).get(split):
         own = list(user_files.read_file(settings.task, file))
         warn_if_trained_on(settings, directory, file, own)
     elif split == "pool" and settings.eval.has_own_splits and settings.data.file:
@@ -99,6 +111,9 @@ def held_out_sets(
         own = [] if datasets else own
     if own:
         return {"all": own if split == "test" else [item.problem for item in own]}
+    if not settings.task.generates:
+        warn_once(f"{settings.data.file} is too small to spare any {split} problems")
+        return {}
     if settings.data.file and not datasets:
         logger.info("No file has %s problems, so they are generated.", split)
     drawing, keep_in = samplers(settings.task, datasets), directory if keep else None

@@ -27,7 +27,7 @@ from algebra_jax.tasks.base import Example, Task
 
 FORMAT_VERSION = 2
 INDEX = "shards.json"
-SHARD_BYTES = 8 << 20
+SHARD_BYTES, SHARD_EXAMPLES = 8 << 20, 1 << 15  # A shard ends at the first that it reaches.
 
 
 def _shard_path(directory: epath.Path, number: int) -> epath.Path:
@@ -55,7 +55,7 @@ def write_shards(directory: epath.Path, task: Task, examples: Iterable[Example])
     for example in examples:
         pending.append(example)
         size += example.prompt.nbytes + example.answer.nbytes
-        if size >= SHARD_BYTES:
+        if size >= SHARD_BYTES or len(pending) == SHARD_EXAMPLES:
             flush()
             size = 0
     if pending:

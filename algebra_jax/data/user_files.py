@@ -1,25 +1,28 @@
 """Problems from a user's file: JSON Lines, or a task's token lines."""
 
+import contextlib
 import json
 import os
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from etils import epath
 
-from algebra_jax.algebra.reading.files import Line, read_lines
-from algebra_jax.data.sampling import HELD_OUT, Split, split_of
+from algebra_jax.data.sampling import Split, split_of
 from algebra_jax.data.shards import write_shards
 from algebra_jax.data.workers import Workers
 from algebra_jax.errors import InputError, UnrepresentableError
-from algebra_jax.iteration import chunks
-from algebra_jax.storage import read_json, write_json
+from algebra_jax.formats.text import Line, read_lines
+from algebra_jax.formats.word_files import NO_ANSWER
+from algebra_jax.iteration import chunks, shuffled
+from algebra_jax.storage import read_json, replacing
 from algebra_jax.tasks.base import Example, Task
 
-HELD_OUT_FILE = "held_out.json"
+RELEASED_HELD_OUT = "held_out.json"  # Formats 1 and 2 keep all the splits in this one file.
 
 
 class Annotated(NamedTuple):
@@ -47,19 +50,19 @@ def problem_of(task: Task, given: Any, labelled: bool = True) -> Annotated:
     return Annotated(task.labelled(problem) if labelled else problem, fields)
 
 
-def problems_of(task: Task, given: Any) -> Iterator[Annotated]:
+def problems_of(task: Task, given: Any, for_testing: bool = False) -> Iterator[Annotated]:
     """From many of those, or from the file at a `Path`."""
     if isinstance(given, os.PathLike):
-        return read_file(task, os.fspath(given))
+        return read_file(task, os.fspath(given), for_testing)
     if isinstance(given, str | Mapping):
         raise InputError("give a list of problems, or a file as a pathlib.Path")
     return (problem_of(task, problem) for problem in given)
 
 
-def read_file(task: Task, path: str) -> Iterator[Annotated]:
+def read_file(task: Task, path: str, for_testing: bool = False) -> Iterator[Annotated]:
     for line in task_lines(task, path):
         try:
-            yield read_annotated(task, line)
+            yield read_test_problem(task, line) if for_testing else read_annotated(task, line)
         except InputError as error:
             raise InputError(f"{path}, {error}") from None
 
@@ -75,57 +78,60 @@ def read_annotated(task: Task, line: Line, labelled: bool = True) -> Annotated:
         fields = json.loads(line.text) if line.is_json else {}  # whose decimals stay numbers
         return Annotated(task.labelled(problem) if labelled else problem, fields)
     except InputError as error:
-        raise InputError(error.cause, line.number, error.column) from None
+        raise error.moved_to(line.number) from None
+
+
+def read_test_problem(task: Task, line: Line) -> Annotated:
+    item = read_annotated(task, line)
+    if not (task.generates or task.can_check(item.problem)):
+        raise InputError(NO_ANSWER, line.number)
+    return item
 
 
 def _prepare(
-    task: Task, hold_out: bool, lines: Sequence[Line]
-) -> list[Example | Split | InputError]:
-    """For each line: its example, the held-out split that claims it, or what is wrong with it."""
-    results: list[Example | Split | InputError] = []
+    task: Task, splits: Collection[Split], lines: Sequence[Line]
+) -> list[Example | tuple[Split, str] | InputError]:
+    """For each line: its example, or the split that claims it and its text, or what is wrong."""
+    results: list[Example | tuple[Split, str] | InputError] = []
     for line in lines:
         try:
             problem = read_annotated(task, line).problem
             example, split = task.encode(problem), split_of(task, problem)
-            results.append(split if hold_out and split != "train" else example)
+            results.append((split, line.text) if split in splits else example)
         except InputError as error:
-            results.append(type(error)(error.cause, line.number, error.column))
+            results.append(error.moved_to(line.number))
     return results
 
 
 def convert_file(
-    path: str, directory: epath.Path, task: Task, workers: Workers, hold_out: bool = True
+    path: str, directory: epath.Path, task: Task, workers: Workers, splits: Collection[Split]
 ) -> Counter[str]:
-    """Writes a file's training problems as shards, and its held-out ones beside them.
+    """Writes a file's training problems as shards, and those of the held-out `splits` beside them.
 
     A bad line stops the conversion. Returns counts of what was held out or too large.
     """
-    lines = list(task_lines(task, path))
-    random.Random(0).shuffle(lines)  # A sorted file would give shards that are not alike.
-    aside: dict[str, list[str]] = {split: [] for split in HELD_OUT}
+    lines = shuffled(task_lines(task, path), random.Random(0))  # Else the shards might differ.
+    prepared = workers.map(partial(_prepare, task, splits), chunks(lines, 256))
     counts: Counter[str] = Counter()
-    errors: list[InputError] = []
 
     def examples() -> Iterator[Example]:
-        results = (
-            r
-            for chunk in workers.map(partial(_prepare, task, hold_out), chunks(lines, 256))
-            for r in chunk
-        )
-        for line, result in zip(lines, results, strict=True):
-            if isinstance(result, Example):
-                yield result
-            elif isinstance(result, UnrepresentableError):
-                counts[f"dropped: {result.cause}"] += 1
-            elif isinstance(result, InputError):
-                errors.append(result)
-            else:
-                aside[result].append(line.text)
-                counts[f"held out as {result} problems"] += 1
-        if errors:
-            first = min(errors, key=lambda error: error.line or 0)
-            raise InputError(f"{path}, {first} ({len(errors)} of {len(lines)} lines are bad)")
-        write_json(directory / HELD_OUT_FILE, aside)
+        total, bad, first = 0, 0, InputError("")
+        with contextlib.ExitStack() as stack:
+            aside = {s: stack.enter_context(replacing(_held_out(directory, s))) for s in splits}
+            for result in chain.from_iterable(prepared):
+                total += 1
+                if isinstance(result, Example):
+                    yield result
+                elif isinstance(result, UnrepresentableError):
+                    counts[f"dropped: {result.cause}"] += 1
+                elif isinstance(result, InputError):
+                    is_earlier = not bad or (result.line or 0) < (first.line or 0)
+                    bad, first = bad + 1, result if is_earlier else first
+                else:
+                    aside[result[0]].write(json.dumps(result[1]) + "\n")
+                    counts[f"held out as {result[0]} problems"] += 1
+            if bad:
+                raise InputError(f"{path}, {first} ({bad} of {total} lines are bad)")
 
     if not write_shards(directory, task, examples()):
         reasons = "".join(f"; {count} {reason}" for reason, count in counts.items())
@@ -133,10 +139,18 @@ def convert_file(
     return counts
 
 
+def _held_out(directory: epath.Path, split: Split) -> epath.Path:
+    """Each line is a line of the user's file, as a JSON string."""
+    return directory / f"{split}.jsonl"
+
+
 def held_out_of_file(
     directory: epath.Path, task: Task, split: Split, count: int
 ) -> list[Annotated]:
     """Up to `count` of the problems that `convert_file` set aside."""
-    path = directory / HELD_OUT_FILE
-    texts = read_json(path)[split][:count] if path.exists() else []
+    texts = []
+    if (path := _held_out(directory, split)).exists():
+        texts = [json.loads(line.text) for line in islice(read_lines(str(path)), count)]
+    elif (path := directory / RELEASED_HELD_OUT).exists():
+        texts = read_json(path)[split][:count]
     return [read_annotated(task, Line(0, text)) for text in texts]

@@ -24,4 +24,6 @@ def group_of(task: Task, problem: Any, fields: Mapping[str, Any], by: str) -> st
     if by not in fields and by in SIZES and (polynomials := task.polynomials(problem)):
         return str(SIZES[by](polynomials))
     value = {**task.to_record(problem), **fields}.get(by)
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return " ".join(value)
     return value if value is None or isinstance(value, str) else json.dumps(value)

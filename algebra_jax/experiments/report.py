@@ -1,5 +1,6 @@
 """An experiment's table and figure: mean ± σ over seeds, beside the paper's figures."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,9 +13,10 @@ from matplotlib.figure import Figure
 
 from algebra_jax.errors import require, suggest
 from algebra_jax.evaluation.summary import is_share
-from algebra_jax.experiments import figures, tables
+from algebra_jax.experiments import figures
 from algebra_jax.experiments.figures import Measure
 from algebra_jax.experiments.results import Result, parts_of, point_of, read_results
+from algebra_jax.formats import tables
 from algebra_jax.storage import writing
 
 Path = str | os.PathLike[str]
@@ -94,20 +96,37 @@ class Report:
         """As "markdown", "latex", or "csv" with a row for each seed."""
         require(form in TABLES.values(), f"a table's form is one of {', '.join(TABLES.values())}")
         if form == "csv":
-            return tables.each_seed(self.results, self.metrics)
-        cells = []
+            return self._each_seed()
+        cells, points = [], {label: _columns_of(label) for label in self._seeds}
+        swept = list(dict.fromkeys(name for point in points.values() for name in point))
         for row in self.rows:
-            line = {"run": row["row"], "seeds": row["seeds"], "problems": row["problems"] or ""}
+            line = {name: points[row["row"]].get(name, "") for name in swept}
+            line |= {"seeds": row["seeds"], "problems": row["problems"] or ""}
             for name in self.metrics:
                 cell, share = row.get(name), self._is_share(name)
-                line[name] = tables.with_error(cell["mean"], cell["sigma"], share) if cell else ""
+                line[name] = _with_error(cell["mean"], cell["sigma"], share) if cell else ""
                 if any(name in self.paper.get(label, {}) for label in self._seeds):
                     stated = self.paper.get(row["row"], {}).get(name)
                     line[f"paper's {name}"] = (
-                        "" if stated is None else tables.with_error(stated, None, share)
+                        "" if stated is None else _with_error(stated, None, share)
                     )
             cells.append(line)
         return tables.latex(cells) if form == "latex" else tables.markdown(cells)
+
+    def _each_seed(self) -> str:
+        rows = [
+            {
+                **point_of(result.row),
+                **result.metrics,
+                "seed": result.config["seed"],
+                "problems": result.summary.get("problems"),
+                "run": result.row,
+            }
+            for result in self.results
+        ]
+        swept = (name for result in self.results for name in point_of(result.row))
+        names = dict.fromkeys(["run", *swept, "seed", "problems", *self.metrics])
+        return tables.comma_separated(rows, list(names))
 
     def figure(self) -> Figure:
         metric = self.metrics[0]
@@ -174,3 +193,20 @@ class Report:
         return self.table()
 
     _repr_markdown_ = __repr__
+
+
+def _columns_of(label: str) -> dict[str, str]:
+    """A column for each swept field in a label, and "run" for a stage's or a folder's name."""
+    point = point_of(label)
+    rest = ",".join(part for part in parts_of(label) if part.partition("=")[0] not in point)
+    return {"run": rest, **point} if rest else point
+
+
+def _with_error(mean: float, sigma: float | None, is_share: bool) -> str:
+    """Both end at one decimal place: a share's tenth of a point, or the error's second digit."""
+    values = [mean] if sigma is None else [mean, sigma]
+    if is_share:
+        return " ± ".join(f"{value:.1%}" for value in values)
+    size = (sigma or abs(mean) / 100) if all(map(math.isfinite, values)) else 0
+    places = 1 - math.floor(math.log10(size)) if size else 0
+    return " ± ".join(f"{round(value, places):.{max(places, 0)}f}" for value in values)

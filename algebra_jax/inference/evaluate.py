@@ -58,7 +58,7 @@ def evaluate(
     settings = replace(settings, beam=settings.beam if beam is None else beam)
     require(type(settings.beam) is int, "the beam must be a whole number")
     with Workers(trained.settings.run.workers) as workers:  # They start only for costly checks.
-        judge, read = Judge(task, workers), problems_of(task, problems)
+        judge, read = Judge(task, workers), problems_of(task, problems, for_testing=True)
         return evaluate_set(judge, trained.predictor(), read, settings, by=by)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from etils import epath
 from flax import traverse_util
 
+from algebra_jax.configuration import hub
 from algebra_jax.configuration.locations import locate_model
 from algebra_jax.configuration.manifest import read_settings
 from algebra_jax.configuration.settings import Settings
@@ -112,11 +113,14 @@ def _layer_outputs(model: Model, params: Parameters, batch: buckets.Batch) -> di
     return traverse_util.flatten_dict(kept["intermediates"])
 
 
-def load_model(name: str | os.PathLike[str]) -> TrainedModel:
-    """A shipped model's name, or a folder. `DIR:best` picks the best checkpoint over the latest.
+def load_model(name: str | os.PathLike[str], *, trust_code: bool = False) -> TrainedModel:
+    """A shipped model's name, a folder, or hf://OWNER/NAME on the Hugging Face Hub.
 
-    A run that uses parts of its author's own holds their code, and loading it runs that code.
+    `DIR:best` picks a run's best checkpoint over its latest. A run that uses parts of its author's
+    own holds their code, and loading it runs that code. From the Hub, that needs `trust_code`.
     """
+    if trust_code and os.fspath(name).startswith(hub.SCHEME):
+        name = os.fspath(name).removesuffix(hub.TRUST) + hub.TRUST
     location = locate_model(name)
     settings = read_settings(location.directory)
     model = build_model(settings.model, settings.task)

@@ -79,7 +79,7 @@ class DecoderLayer(nn.Module):
         *rows, length, _ = x.shape
         if self.cross and visible is None:
             attended = self.answer(queries, source, jnp.ones((*rows, 1, length), bool), causal=True)
-        elif self.cross:
+        elif self.cross and visible is not None:
             attended = self.answer(queries, source, visible)
         else:
             if visible is None:

@@ -11,12 +11,12 @@ from flax import traverse_util
 
 from algebra_jax.configuration.locations import MANIFEST, ModelLocation
 from algebra_jax.configuration.own_code import copied_files
-from algebra_jax.errors import ConfigError, require
+from algebra_jax.errors import ConfigError, require, warn_once
 from algebra_jax.hardware import devices
 from algebra_jax.models import Model, Parameters, parameter_shapes
 from algebra_jax.storage import replacing
 
-WEIGHTS = "weights.npz"
+WEIGHTS, CARD = "weights.npz", "README.md"
 
 
 def read_parameters(location: ModelLocation, model: Model) -> Parameters:
@@ -53,13 +53,21 @@ def _read_exported(path: epath.Path) -> Parameters:
     return traverse_util.unflatten_dict(flat, sep="/")
 
 
-def export(source: epath.Path, params: Parameters, folder: epath.Path) -> None:
-    """Writes half-precision weights, the run's own code and, last of all, its manifest."""
+def export(
+    source: epath.Path, params: Parameters, folder: epath.Path, precision: str, card: str
+) -> None:
+    """Writes the weights, the model card, the run's own code and, last of all, its manifest."""
     require(not (folder / MANIFEST).exists(), f"{folder} already holds a model")
     flat, buffer = traverse_util.flatten_dict(params, sep="/"), io.BytesIO()
-    np.savez_compressed(buffer, **{name: array.astype(np.float16) for name, array in flat.items()})
+    largest = max(np.abs(array).max(initial=0) for array in flat.values())
+    require(largest <= np.finfo(precision).max, f"a weight is too large for {precision}")
+    np.savez_compressed(buffer, **{name: array.astype(precision) for name, array in flat.items()})
     kept = [*copied_files(source), source / MANIFEST]
     copies = {str(path.relative_to(source)): path.read_bytes() for path in kept}
+    if (folder / CARD).exists():
+        warn_once(f"{folder} has a {CARD} already, so it gets no model card")
+    else:
+        copies = {CARD: card.encode(), **copies}
     for name, contents in {WEIGHTS: buffer.getvalue(), **copies}.items():
         with replacing(folder / name, "wb") as file:
             file.write(contents)

@@ -12,6 +12,7 @@ from algebra_jax.algebra.decomposition.single import is_decided
 from algebra_jax.algebra.decomposition.tidying import tidied
 from algebra_jax.algebra.time_limits import check_timeout, last_within
 from algebra_jax.errors import InputError, require
+from algebra_jax.formats.values import field_of
 from algebra_jax.solving import inputs, loading
 from algebra_jax.solving.guided_search import BeamSearch
 from algebra_jax.solving.options import Options
@@ -51,7 +52,7 @@ def decompose(
         max_inner is None or (type(max_inner) is int and max_inner >= 1),
         "max_inner must be 1 or more",
     )
-    polynomial = inputs.over_prime_field(inputs.formula_of(f), inputs.field_of([f], field))
+    polynomial = inputs.over_prime_field(inputs.formula_of(f), field_of([f], field))
     problem = DecompositionProblem(polynomial, max_inner or default_max_inner(polynomial))
     options = Options(method, None if model is None else os.fspath(model), beam, completion)
     [result] = decompose_all([problem], options, timeout)
@@ -111,21 +112,13 @@ class _Effort:
 
     def search(self, thorough: bool) -> None:
         start = time.monotonic()
-        found, timed_out = last_within(self.seconds, partial(self._results, thorough))
+        found, timed_out = last_within(
+            self.seconds, partial(_results, self.problem, self.methods, thorough)
+        )
         self.result = (
             replace(self.result, **found) if found else replace(self.result, timed_out=timed_out)
         )
         self.seconds -= time.monotonic() - start
-
-    def _results(self, thorough: bool) -> Iterator[dict[str, Any]]:
-        f, max_inner, solved = self.problem.f, self.problem.max_inner, False
-        for answer, method in search.Search(f, max_inner, self.methods).answers(thorough):
-            solved, name = True, method if method == search.PROJECTION else "exact"
-            yield {"status": "verified", "method": name, "composition": answer}
-            if thorough or max_inner < default_max_inner(f):  # A bound of the user's is enough.
-                return
-        if not solved and is_decided(f, max_inner):
-            yield {"status": "indecomposable", "method": "exact"}
 
     def take_from_model(self, found: Decomposition | None, seconds: float) -> None:
         self.seconds -= seconds
@@ -135,3 +128,17 @@ class _Effort:
             self.result = replace(
                 self.result, tried=(*self.result.tried, "model"), timed_out=self.seconds <= 0
             )
+
+
+def _results(
+    problem: DecompositionProblem, methods: Sequence[str], thorough: bool
+) -> Iterator[dict[str, Any]]:
+    """Fields of a `Decomposition`, each time that a better one is found."""
+    f, max_inner, solved = problem.f, problem.max_inner, False
+    for answer, method in search.Search(f, max_inner, methods).answers(thorough):
+        solved, name = True, method if method == search.PROJECTION else "exact"
+        yield {"status": "verified", "method": name, "composition": answer}
+        if thorough or max_inner < default_max_inner(f):  # A bound of the user's is enough.
+            return
+    if not solved and is_decided(f, max_inner):
+        yield {"status": "indecomposable", "method": "exact"}

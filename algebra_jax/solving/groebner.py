@@ -10,24 +10,25 @@ from functools import partial
 from typing import Any
 
 from algebra_jax.algebra.groebner import orders
-from algebra_jax.algebra.groebner.classical import basis_in_time
+from algebra_jax.algebra.groebner.classical import Found, trivial_basis
 from algebra_jax.algebra.groebner.reduction import Reduction, sparse_reduction
 from algebra_jax.algebra.groebner.shape import Basis, ShapeBasis, best_consistent
 from algebra_jax.algebra.printing import format_element
-from algebra_jax.algebra.reading.lexer import read_name
-from algebra_jax.algebra.time_limits import Limited, check_timeout, last_within
+from algebra_jax.algebra.time_limits import Limited, check_timeout, last_within, result_of
 from algebra_jax.errors import InputError, UnrepresentableError, require
+from algebra_jax.formats.lexer import read_name, read_names
+from algebra_jax.formats.system_files import system_from_text
+from algebra_jax.formats.systems import parse_equations, system_of
+from algebra_jax.formats.values import field_of
 from algebra_jax.solving import inputs, loading
+from algebra_jax.solving.by_engines import REDUCTION_SHARE, by_engines
 from algebra_jax.solving.options import Options
 from algebra_jax.solving.results import GroebnerBasis
-from algebra_jax.solving.system_files import system_from_text
-from algebra_jax.solving.system_text import read_names
 from algebra_jax.tasks.groebner import GroebnerProblem, GroebnerTask
-from algebra_jax.tasks.groebner.problem import parse_equations, problem_from_formulas
+from algebra_jax.tasks.groebner.problem import problem_of
 
 METHODS = ("auto", "model", "reduce", "classical")
 TIMEOUT = 60.0
-REDUCTION_SHARE = 0.25  # of the time limit
 # A first round of this length keeps a long reduction, or loading a model, from delaying a system
 # that the engine solves at once.
 QUICK_SECONDS = 3.0
@@ -53,9 +54,12 @@ def groebner(
         variables: The largest first. By default, natural order.
         method: "reduce", "model", "classical", or "auto" for each in turn until one has a proof.
             The classical engine finishes what "reduce" leaves, and the result's `method` says so.
+        model: A HATSolver, or a model such as "variable_order" that ranks the variables for the
+            classical engine.
         completion: Whether h may be repaired from a beam's g_i.
         timeout: Seconds for all the work, listing the solutions included.
-        order: "lex", "grevlex" or "grlex".
+        order: "lex", "grevlex" or "grlex"; or "any" for grevlex with the variables in whichever
+            order is quick. The result's `variables` then gives that order.
     """
     if isinstance(system, Mapping | bytes):
         raise InputError(f"a system is a list of polynomials, not a {type(system).__name__}")
@@ -65,15 +69,15 @@ def groebner(
     listed = read_names(variables) if isinstance(variables, str) else variables
     names = None if listed is None else [read_name(str(name)) for name in listed]
     if isinstance(system, str):
-        problem, natural_order, *_ = system_from_text(system, field, names)
+        read = system_from_text(system, field, names)
     else:
-        scalars, natural_order = inputs.field_of(items, field), names is None
+        scalars = field_of(items, field)
         texts = iter(parse_equations([i for i in items if isinstance(i, str)], scalars, names))
         formulas = [next(texts) if isinstance(i, str) else inputs.formula_of(i) for i in items]
-        problem = problem_from_formulas(formulas, scalars, names)
+        read = system_of(formulas, scalars, names)
     options = Options(method, None if model is None else os.fspath(model), beam, completion)
-    result = solve_system(problem, options, timeout, order)
-    return replace(result, natural_order=natural_order, symbols=inputs.symbols_in(items))
+    result = solve_system(problem_of(read), options, timeout, order)
+    return replace(result, natural_order=read.natural_order, symbols=inputs.symbols_in(items))
 
 
 def solve_system(
@@ -82,25 +86,44 @@ def solve_system(
     options.check(*METHODS)
     check_timeout(timeout)
     order, deadline = orders.named(order), time.monotonic() + timeout
-    if options.model:  # A wrong name is an error even if it goes unused.
-        loading.task_of(options.model, GroebnerTask)
-    if options.method == "model":
-        require(order == "lex", "the models write bases in lex order")
+    ranker = _ranker(options, order)
+    if ranker:
+        options = replace(options, method="auto", model=None)
+    if order == "any":
+        result = _in_any_order(problem, options, ranker, timeout)
+    elif options.method == "model":
+        require(order == "lex", "the HATSolvers write bases in lex order")
         result = _with_proof(_from_model(problem, options, timeout), deadline, timeout)
     else:
         result = GroebnerBasis(problem, "not_found")
-        if options.method == "auto" and timeout > 2 * QUICK_SECONDS:
+        if options.method == "auto" and timeout > 2 * QUICK_SECONDS and not ranker:
             soon = time.monotonic() + QUICK_SECONDS
-            result = _exactly(problem, options, order, soon, QUICK_SECONDS)
+            result = _exactly(problem, options, order, None, soon, QUICK_SECONDS)
         if result.status != "proved":
-            result = _exactly(problem, options, order, deadline, timeout)
+            result = _exactly(problem, options, order, ranker, deadline, timeout)
         result = replace(result, order=order)
-    if not (result.polynomials and problem.ring.field.order):
+    if not (result.polynomials and problem.ring.field.order and _may_list(result.polynomials)):
         return result
-    found, timed_out = last_within(
-        deadline - time.monotonic(), partial(_solutions, result.polynomials)
-    )
+    solutions = partial(_solutions, result.polynomials)
+    found, timed_out = last_within(deadline - time.monotonic(), solutions)
     return replace(result, solutions=found, timed_out=timed_out)
+
+
+def _ranker(options: Options, order: str) -> str | None:
+    """The model that is to rank the variables, if any. A wrong name is an error even if unused."""
+    if options.model and not loading.ranks_variables(options.model):
+        loading.task_of(options.model, GroebnerTask)
+        require(order != "any", "the HATSolvers write bases in lex order")
+        return None
+    if options.model:
+        require(order in ("lex", "any"), f"the order {order} leaves the model no choice to make")
+        return options.model
+    is_asked_for = options.method == "model" and order == "any"
+    return loading.shipped_model("variable_order") if is_asked_for else None
+
+
+def _may_list(basis: Basis) -> bool:
+    return basis[0].degree == 0 or len(basis) == len(basis[0].ring.names)
 
 
 def _solutions(basis: Basis) -> Iterator[list[list[int | str]]]:
@@ -116,12 +139,40 @@ def _solutions(basis: Basis) -> Iterator[list[list[int | str]]]:
 
 def _reduced(system: Basis, seconds: float) -> Reduction:
     """It stops by itself if it can, and then gives what it has reached."""
-    found, _ = last_within(seconds, lambda: [sparse_reduction(system, 0.8 * seconds)])
+    found, _ = last_within(seconds, partial(result_of, sparse_reduction, system, 0.8 * seconds))
     return found or Reduction(system, False)
 
 
+def _in_any_order(
+    problem: GroebnerProblem, options: Options, ranker: str | None, timeout: float
+) -> GroebnerBasis:
+    system, method = problem.system, "classical"
+    if options.method == "reduce":
+        system, method = _reduced(system, REDUCTION_SHARE * timeout).system, "reduce+classical"
+    result = GroebnerBasis(problem, "not_found", order="grevlex", is_ranking_chosen=True)
+    if (basis := trivial_basis(system)) is not None:
+        return replace(result, status="proved", method=method, polynomials=basis)
+    found, timed_out = by_engines(system, "any", timeout, ranker, options.method == "auto")
+    if found is None:
+        return replace(result, timed_out=timed_out, is_ranking_chosen=False)
+    ring = found.basis[0].ring
+    return replace(
+        result,
+        problem=GroebnerProblem(ring, tuple(f.in_ring(ring) for f in problem.system)),
+        status="proved",
+        method=method,
+        polynomials=found.basis,
+        engine=found.engine,
+    )
+
+
 def _exactly(
-    problem: GroebnerProblem, options: Options, order: str, deadline: float, timeout: float
+    problem: GroebnerProblem,
+    options: Options,
+    order: str,
+    ranker: str | None,
+    deadline: float,
+    timeout: float,
 ) -> GroebnerBasis:
     system, method = problem.system, "classical"
     if options.method != "classical":
@@ -129,33 +180,52 @@ def _exactly(
         if proved and (order == "lex" or len(system) < 2):
             return GroebnerBasis(problem, "proved", "reduce", orders.normalised(system, order))
         method = "classical" if set(system) <= set(problem.system) else "reduce+classical"
+    if (basis := trivial_basis(system)) is not None:
+        return GroebnerBasis(problem, "proved", method, basis)
+
     fallback, left = GroebnerBasis(problem, "not_found"), deadline - time.monotonic()
-    with Limited(left, lambda: [basis_in_time(system, left + 1, order)]) as engine:
-        wants_model = options.method == "auto" and order == "lex" and left > MODEL_SECONDS
-        if wants_model and not engine.is_ready(QUICK_SECONDS / 3):
-            with contextlib.suppress(UnrepresentableError):
-                fallback = _from_model(problem, options, left)
-        if (basis := next(iter(engine), None)) is None:
-            return replace(fallback, timed_out=engine.timed_out)
-    return GroebnerBasis(problem, "proved", method, basis)
+    found: Found | None
+    if options.method == "auto" and order == "lex" and left > MODEL_SECONDS and not ranker:
+        # The engines run in a worker, so that a HATSolver can make its guess meanwhile.
+        with Limited(left, partial(result_of, by_engines, system, order, left)) as engines:
+            if not engines.is_ready(QUICK_SECONDS / 3):
+                with contextlib.suppress(UnrepresentableError):
+                    fallback = _from_model(problem, options, left)
+            found, timed_out = engines.last() or (None, engines.timed_out)
+    else:
+        found, timed_out = by_engines(system, order, left, ranker)
+    if found is None:
+        return replace(fallback, timed_out=timed_out)
+    return GroebnerBasis(problem, "proved", method, found.basis, engine=found.engine)
 
 
 def _from_model(problem: GroebnerProblem, options: Options, seconds: float) -> GroebnerBasis:
-    name, model = (options.model,) * 2 if options.model else loading.shipped_for_system(problem)
-    prompt = loading.task_of(model, GroebnerTask).encode_prompt(problem)
+    if options.model:
+        name = model = options.model
+    else:
+        name, model = loading.shipped_for_system(problem)
+    loading.task_of(model, GroebnerTask).encode_prompt(problem)  # raises, if it cannot read it
+    search = partial(_best_of_beam, model, problem, options)
+    # Loading JAX cannot be cut short. So when time is short, a worker that can be killed loads it.
+    if seconds < MODEL_SECONDS and "jax" not in sys.modules:
+        found, timed_out = last_within(seconds, search, for_model=True)
+    else:
+        found, timed_out = next(search(), None), False
+    if found is None:
+        return GroebnerBasis(problem, "not_found", "model", model=name, timed_out=timed_out)
+    return GroebnerBasis(problem, "consistent", *found, model=name)
 
-    def search() -> Iterator[Basis]:
-        predictor = loading.predictor_of(model)
-        [decoded] = predictor.beam_search([prompt], options.beam)
-        beams = [predictor.task.decode(problem, tokens) for tokens in decoded.answers()]
-        if best := best_consistent(beams, problem.system, repair=options.completion):
-            yield best[1].polynomials
 
-    # Only a process that has not started JAX can be copied to use it.
-    apart = seconds < MODEL_SECONDS and "jax" not in sys.modules
-    basis, timed_out = last_within(seconds, search) if apart else (next(search(), None), False)
-    status: Any = "consistent" if basis else "not_found"
-    return GroebnerBasis(problem, status, "model", basis, model=name, timed_out=timed_out)
+def _best_of_beam(
+    model: str, problem: GroebnerProblem, options: Options
+) -> Iterator[tuple[str, Basis]]:
+    """The method that deserves the credit, and the basis."""
+    predictor = loading.predictor_of(model)
+    [beams] = predictor.beam_search([predictor.task.encode_prompt(problem)], options.beam)
+    written = [predictor.task.decode(problem, tokens) for tokens in beams.answers()]
+    if best := best_consistent(written, problem.system, repair=options.completion):
+        basis = best[1].polynomials
+        yield "model" if basis in written else "model+completion", basis
 
 
 def _with_proof(result: GroebnerBasis, deadline: float, timeout: float) -> GroebnerBasis:

@@ -102,7 +102,7 @@ class BeamSearch:
                     votes[row].update(h.primitive() for _, inner in guesses for h in inner if h)
                     if answer := next(_from_pool(problem, votes[row]), None):
                         found[row] = replace(
-                            result, status="verified", method="model", composition=answer
+                            result, status="verified", method="model+completion", composition=answer
                         )
                     elif answer := _by_projection(problem, guesses[:seeds]):
                         found[row] = replace(
@@ -138,11 +138,11 @@ class BeamSearch:
     ) -> Decomposition:
         f, max_inner = problem.f, problem.max_inner
         for rank, (outer, inner) in enumerate(beam, start=1):
-            answer = Composition(outer, inner) if outer else None
+            answer, method = Composition(outer, inner) if outer else None, "model"
             if self.options.completion and not (answer and answer.is_verified(f, max_inner)):
-                answer = complete(f, inner)
+                answer, method = complete(f, inner), "model+completion"
             if answer and answer.is_verified(f, max_inner):
-                return Decomposition(f, max_inner, "verified", "model", answer, rank)
+                return Decomposition(f, max_inner, "verified", method, answer, rank)
         return Decomposition(f, max_inner, "not_found", "model")
 
 

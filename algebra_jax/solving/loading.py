@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 from algebra_jax.errors import ConfigError, UnrepresentableError
 from algebra_jax.tasks.base import Task
 from algebra_jax.tasks.groebner import GroebnerProblem, GroebnerTask
+from algebra_jax.tasks.variable_order import VariableOrderTask
 
 if TYPE_CHECKING:
     from algebra_jax.inference.predictor import Predictor
@@ -37,6 +38,10 @@ def shipped_for_system(problem: GroebnerProblem) -> tuple[str, str]:
         else:
             return name, shipped_model(name)
     raise causes[[*GROEBNER_MODELS][-1]]
+
+
+def ranks_variables(model: str) -> bool:
+    return isinstance(task_of(model, Task), VariableOrderTask)  # type: ignore[type-abstract]
 
 
 def task_of(model: str, kind: type[Kind]) -> Kind:

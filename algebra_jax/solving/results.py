@@ -11,7 +11,7 @@ from algebra_jax.algebra.groebner import orders
 from algebra_jax.algebra.groebner.shape import Basis
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.algebra.printing import format_terms
-from algebra_jax.tasks.decomposition.problem import composition_record
+from algebra_jax.formats.compositions import composition_record
 from algebra_jax.tasks.groebner import GroebnerProblem
 
 SHOWN_TERMS = 24
@@ -42,7 +42,7 @@ class _Result:
     def _sympy(
         self, value: Polynomial | Expression, symbols: Mapping[str, Any] | None = None
     ) -> Any:
-        from algebra_jax.algebra.symbolic import to_sympy
+        from algebra_jax.formats.sympy_objects import to_sympy
 
         return to_sympy(value, self.symbols if symbols is None else symbols)
 
@@ -78,12 +78,13 @@ class Decomposition(_Result):
         if self.status != "not_found":
             return None
         tried = ", ".join(_METHOD_NAMES.get(name, name) for name in self.tried or ("model",))
-        changes = ["a longer --timeout"] * self.timed_out + [f"--max-inner above {self.max_inner}"]
+        changes = ["a longer --timeout"] if self.timed_out else []
+        changes.append(f"--max-inner above {self.max_inner}")
         if "projection" not in self.tried and self.max_inner > 1 and not self.f.ring.field.order:
             changes.append("--method auto")
-        if "model" in (self.tried or ("model",)):
+        if not self.tried:  # After `auto`'s many searches, a wider beam seldom finds more.
             changes.append("a wider --beam")
-        ending = ", until the time ran out" * self.timed_out
+        ending = ", until the time ran out" if self.timed_out else ""
         return (
             f"Tried {tried}{ending}. A decomposition may still exist: try {' or '.join(changes)}."
         )
@@ -168,7 +169,9 @@ class GroebnerBasis(_Result):
     Attributes:
         solutions: Over a finite field and in shape position, the basis's roots in that field, if
             there was time to find them. Otherwise None.
-        model: The model that was used, if any.
+        model: The HATSolver that was used, if any.
+        engine: The classical engine that finished the basis, if any.
+        is_ranking_chosen: Whether the solver chose the order of `variables`.
     """
 
     problem: GroebnerProblem
@@ -180,6 +183,29 @@ class GroebnerBasis(_Result):
     solutions: list[list[int | str]] | None = field(default=None, compare=False)
     model: str | None = None
     timed_out: bool = False
+    engine: str | None = None
+    is_ranking_chosen: bool = False
+
+    @property
+    def message(self) -> str | None:
+        """What a status other than `proved` leaves open, and what may help."""
+        if self.status == "consistent":
+            return (
+                "This is not proved: its roots are solutions, but the system may have others that "
+                f"are missing here. For a proof, try {self._remedy}."
+            )
+        if self.status != "not_found":
+            return None
+        cause = "The classical engines failed"
+        if self.timed_out or self.method == "model":
+            cause = "The time ran out" if self.timed_out else "No basis in the beam fits the system"
+        return f"{cause}. Try {self._remedy}."
+
+    @property
+    def _remedy(self) -> str:
+        if self.model and not self.timed_out:
+            return "--method auto"
+        return "a longer --timeout, or a finite --field, or --order any, which is often far quicker"
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -191,7 +217,7 @@ class GroebnerBasis(_Result):
 
     def to_record(self) -> dict[str, Any]:
         return self.problem.to_record() | {
-            "variable_order": "natural" if self.natural_order else "given",
+            "variable_order": self._origin_of_ranking,
             "order": self.order,
             "basis": None if self.polynomials is None else self._texts,
             "status": self.status,
@@ -199,7 +225,15 @@ class GroebnerBasis(_Result):
             "model": self.model,
             "solutions": self.solutions,
             "timed_out": self.timed_out,
+            "engine": self.engine,
+            "message": self.message,
         }
+
+    @property
+    def _origin_of_ranking(self) -> str:
+        if self.is_ranking_chosen:
+            return "chosen"
+        return "natural" if self.natural_order else "given"
 
     @property
     def _texts(self) -> list[str]:
@@ -210,20 +244,31 @@ class GroebnerBasis(_Result):
     @property
     def _note(self) -> str:
         how = " ".join(filter(None, [self.method, self.model]))
-        order = f", {self.order}" * (self.order != "lex")
-        return f"{self.status}{f' ({how})' * bool(how)} over {self.problem.ring.field}{order}"
+        note = f"{self.status} ({how})" if how else self.status
+        note += f" over {self.problem.ring.field}"
+        return note if self.order == "lex" else f"{note}, {self.order}"
 
     def __str__(self) -> str:
-        order = " > ".join(self.variables) + " (natural order)" * self.natural_order
+        order = " > ".join(self.variables)
+        if self._origin_of_ranking != "given":
+            order += f" ({self._origin_of_ranking} order)"
         lines = [f"{self._note}, {order}" if self.variables else self._note, *self._texts]
         if (points := self.solutions) is not None:
             listed = ", ".join(f"({', '.join(map(str, point))})" for point in points)
-            lines.append(f"solutions in the field: {listed or 'none'}")
-        if self.timed_out:
-            before = " before the solutions were listed" * (self.status == "proved")
-            lines.append(f"The time ran out{before}: try a longer --timeout.")
+            which = "solutions" if self.status == "proved" else "some solutions"
+            lines.append(f"{which} in the field: {listed or 'none'}")
+        if self.message:
+            lines.append(self.message)
+        elif self.timed_out:
+            lines.append(
+                "The time ran out before the solutions were listed: try a longer --timeout."
+            )
         return "\n  ".join([*lines, as_read(self.problem.system)])
 
     def _repr_latex_(self) -> str:
         note = re.sub(r"[^\w ,()+]", " ", self._note)  # A model's name is a path of the user's.
+        if self.status == "consistent":
+            note += ", so some solutions may be missing"
+        if self.is_ranking_chosen:
+            note += ", variables " + re.sub(r"[^\w ,]", " ", ", ".join(self.variables))
         return _latex([("", g) for g in self.basis or []], note, order=self.order)

@@ -8,9 +8,9 @@ from typing import Any
 
 from algebra_jax.algebra.decomposition import search
 from algebra_jax.algebra.decomposition.exact import by_structure
+from algebra_jax.algebra.expansion import expand
 from algebra_jax.algebra.expression import Expression, written_out
 from algebra_jax.algebra.polynomial import Polynomial
-from algebra_jax.algebra.reading.expansion import expand
 from algebra_jax.algebra.simplification import Simplifier, shortest
 from algebra_jax.algebra.time_limits import check_timeout, last_within
 from algebra_jax.errors import InputError
@@ -33,14 +33,15 @@ def simplify(f: Any, *, timeout: float = TIMEOUT) -> Simplification:
 def simplify_formula(given: Expression, timeout: float = TIMEOUT) -> Simplification:
     check_timeout(timeout)
     f = expand(given)
-    best, timed_out = last_within(timeout, partial(_ever_shorter, given, f))
+    best, timed_out = last_within(timeout, partial(_ever_shorter, given.to_nodes(), f))
     return Simplification(
         f, given if best is None else Expression.from_nodes(best), timed_out=timed_out
     )
 
 
-def _ever_shorter(given: Expression, f: Polynomial) -> Iterator[list[Any]]:
+def _ever_shorter(nodes: list[Any], f: Polynomial) -> Iterator[list[Any]]:
     """Each is checked, so whichever is the last when the time runs out will do."""
+    given = Expression.from_nodes(nodes)
     leaves = given.leaves + 1
     for form in _forms(given, f):
         try:

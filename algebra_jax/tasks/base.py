@@ -81,8 +81,10 @@ class Task(abc.ABC, Generic[Problem, Answer]):
     # The grade that a problem with no right answer gets in a mean. By default that is a quality of
     # 0, while a mean cost leaves such problems out.
     failure_grade: ClassVar[float | None] = None
-    # How many arguments `quality` or `cost` takes, after `self`.
-    grading_arity: ClassVar[int] = 2
+    # What `quality` or `cost` takes. It may leave out any after the first two.
+    grading_arguments: ClassVar[tuple[str, ...]] = ("problem", "answer")
+    # False if problems come only from files. Those that test a model must then have labels.
+    generates: ClassVar[bool] = True
 
     @abc.abstractmethod
     def sample(self, rng: random.Random) -> Problem:
@@ -109,7 +111,8 @@ class Task(abc.ABC, Generic[Problem, Answer]):
         return Grammar.unconstrained(self.vocabulary)
 
     @abc.abstractmethod
-    def prompt_features(self, problem: Problem) -> Features: ...
+    def prompt_features(self, problem: Problem) -> Features:
+        """Integers [*tree, features], with -1 where the tree has no leaf."""
 
     @abc.abstractmethod
     def label_words(self, problem: Problem) -> list[str] | None:
@@ -212,7 +215,7 @@ class Task(abc.ABC, Generic[Problem, Answer]):
         return []
 
     def encode_prompt(self, problem: Problem) -> Features:
-        features = self.prompt_features(problem)
+        features = np.asarray(self.prompt_features(problem))
         for size, limit in zip(features.shape, self.prompt_format.max_shape, strict=False):
             if size > limit:
                 shape = "×".join(map(str, self.prompt_format.max_shape))
@@ -250,12 +253,10 @@ def objective_of(kind: type[Task]) -> Objective | None:
     for name in get_args(Objective):
         if not inspect.isfunction(method := getattr(kind, name, None)):
             continue
-        if len(inspect.signature(method).parameters) == 1 + kind.grading_arity:
+        if 2 <= len(inspect.signature(method).parameters) - 1 <= len(kind.grading_arguments):
             found.append(name)
         else:  # It may be a helper of the user's own.
-            arguments = "problem, answer" if kind.grading_arity == 2 else "question, answer, label"
-            warn_once(
-                f"{kind.__name__}.{name} grades nothing, since it does not take ({arguments})"
-            )
+            wanted = ", ".join(kind.grading_arguments)
+            warn_once(f"{kind.__name__}.{name} grades nothing, since it does not take ({wanted})")
     require(len(found) < 2, f"{kind.__name__} may define quality or cost, but not both")
     return found[0] if found else None

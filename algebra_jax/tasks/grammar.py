@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from algebra_jax.errors import require
 from algebra_jax.tasks.vocabulary import END, PAD, SPECIAL_WORDS, START, Vocabulary
 
 FORBIDDEN = -1
@@ -29,7 +30,10 @@ class Grammar(NamedTuple):
     def explore(
         vocabulary: Vocabulary, start: Hashable, advance: Callable[[Any, str], Hashable | None]
     ) -> "Grammar":
-        """Tabulates `advance(state, word)`: the next state, None, or FINISHED after "<end>"."""
+        """Tabulates `advance(state, word)`, which gives the next state, or None to forbid the word.
+
+        An answer may end in a state if `advance(state, "<end>")` is anything but None.
+        """
         states, numbers, rows = [start], {start: 0}, []
         for state in states:
             row = np.full(len(vocabulary), FORBIDDEN, np.int32)
@@ -37,11 +41,13 @@ class Grammar(NamedTuple):
                 if state == FINISHED or token in (PAD, START):
                     continue
                 if (following := advance(state, word)) is not None:
+                    following = FINISHED if token == END else following
                     if following not in numbers:
                         numbers[following] = len(states)
                         states.append(following)
                     row[token] = numbers[following]
             rows.append(row)
+        require(FINISHED in numbers, 'the grammar never allows "<end>"')
         transitions = np.stack(rows)
         needed = np.full_like(transitions, NEVER)
         for _ in states:

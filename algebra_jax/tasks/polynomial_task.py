@@ -6,21 +6,23 @@ import random
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from algebra_jax.algebra.expansion import expand
 from algebra_jax.algebra.fields import field_of_order
 from algebra_jax.algebra.monomials import draw_monomials
 from algebra_jax.algebra.polynomial import Polynomial, Ring
 from algebra_jax.algebra.printing import format_terms
-from algebra_jax.algebra.reading.expansion import expand
-from algebra_jax.algebra.reading.infix import parse_infix
 from algebra_jax.errors import UnrepresentableError, require, require_at_least
-from algebra_jax.tasks import datasets, terms
-from algebra_jax.tasks.base import PromptFormat, Task
+from algebra_jax.formats import datasets
+from algebra_jax.formats.infix import parse_infix
+from algebra_jax.formats.records import agreed_field, formulas_field, integer_field, written_terms
+from algebra_jax.tasks import terms
+from algebra_jax.tasks.base import PromptFormat
 from algebra_jax.tasks.grammar import FINISHED, Grammar
-from algebra_jax.tasks.records import agreed_field, formulas_field, integer_field, written_terms
+from algebra_jax.tasks.pairs import Pair, PairTask
 from algebra_jax.tasks.trees import Features, stack_padded
 from algebra_jax.tasks.vocabulary import Vocabulary, cut_words, join_words
 
@@ -28,13 +30,8 @@ Polynomials = tuple[Polynomial, ...]
 NEXT = "&"
 
 
-class Pair(NamedTuple):
-    question: Polynomials
-    label: Polynomials | None
-
-
 @dataclass(frozen=True)
-class PolynomialTask(Task[Pair, Polynomials]):
+class PolynomialTask(PairTask[Polynomials]):
     """Define `sample_pair`, and `is_answer` too if a question has more than one right answer.
 
     Attributes:
@@ -63,13 +60,10 @@ class PolynomialTask(Task[Pair, Polynomials]):
         )
 
     @abc.abstractmethod
-    def sample_pair(self, rng: random.Random) -> tuple[Sequence[Polynomial], Sequence[Polynomial]]:
+    def sample_pair(
+        self, rng: random.Random
+    ) -> tuple[Sequence[Polynomial], Sequence[Polynomial] | None]:
         """A question and its answer, as polynomials of `self.ring`, drawn with `rng` alone."""
-
-    def is_answer(
-        self, question: Polynomials, answer: Polynomials, label: Polynomials | None
-    ) -> bool:
-        return answer == label
 
     @property
     def _order(self) -> int:
@@ -101,7 +95,8 @@ class PolynomialTask(Task[Pair, Polynomials]):
 
     def sample(self, rng: random.Random) -> Pair:
         question, label = self.sample_pair(rng)
-        return Pair(tuple(map(self._in_ring, question)), tuple(map(self._in_ring, label)))
+        answer = None if label is None else tuple(map(self._in_ring, label))
+        return Pair(tuple(map(self._in_ring, question)), answer)
 
     def _in_ring(self, f: Polynomial) -> Polynomial:
         """One that was read from text has only the variables that it uses."""
@@ -171,12 +166,6 @@ class PolynomialTask(Task[Pair, Polynomials]):
 
     def read_answer(self, problem: Pair, words: Sequence[str]) -> Polynomials:
         return tuple(self._writer.read(part, self.ring) for part in cut_words(words, NEXT))
-
-    def check(self, problem: Pair, answer: Polynomials) -> bool:
-        return self.is_answer(problem.question, answer, problem.label)
-
-    def can_check(self, problem: Pair) -> bool:
-        return problem.label is not None or type(self).is_answer is not PolynomialTask.is_answer
 
     def candidate_words(self, problem: Pair, answer: Any) -> list[str]:
         texts = [answer] if isinstance(answer, str) else answer

@@ -13,9 +13,9 @@ import numpy as np
 from algebra_jax.algebra.fields import Coefficient
 from algebra_jax.algebra.monomials import all_monomials, count_monomials
 from algebra_jax.algebra.polynomial import Monomial, Polynomial, Ring, Term
-from algebra_jax.algebra.prefix import DIGITS
 from algebra_jax.algebra.printing import format_monomial
 from algebra_jax.errors import InputError, UnrepresentableError, require
+from algebra_jax.formats.prefix import DIGITS
 from algebra_jax.tasks.trees import INDEX, Features
 from algebra_jax.tasks.vocabulary import Vocabulary
 

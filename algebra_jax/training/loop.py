@@ -218,7 +218,8 @@ class Loop:
 
     def _validate(self) -> None:
         trainer = self.trainer
-        values = self.validate(trainer.state["params"])
+        if not (values := self.validate(trainer.state["params"])):
+            return  # There are no validation problems.
         if self.log:
             self.log.write(self.step, "validation", values)
         beam = self.settings.eval.validation_beam

@@ -39,7 +39,7 @@ class SelfTrainer(ExploringTrainer, GradientTrainer):
         if (repaired := task.relabelled(group.problem, group.answers)) is not None:
             with contextlib.suppress(InputError):
                 return task.encode(repaired).answer
-        return np.array(group.tokens[group.correct.argmax()] if group.correct.any() else [])
+        return np.array(group.tokens[int(group.correct.argmax())] if group.correct.any() else [])
 
     def step(self, step: int) -> dict[str, Any]:
         return super().step(step) | {"labelled_share": self.labelled_share}

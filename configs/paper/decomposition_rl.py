@@ -1,8 +1,14 @@
 """Figure 8 and Table 3: GRPO, binary BGRPO and rank-aware BGRPO, on three widths and three seeds.
 
-    algebra-jax sweep --config decomposition_rl --workdir runs/rl
+    algebra-jax sweep --config decomposition_rl:data=figure8 --workdir runs/rl
 
 At width 512 and beam 30 the paper goes from 20.0% to 52.3% with GRPO, and to 54.5% with ranks.
+
+`data=figure8` is the data that matches the figure. The authors' published script for these runs
+gives each inner polynomial a variable of its own, drops most minus signs, and takes new problems at
+every step. On such data our small runs show the figure's pattern, and with the signs kept they do
+not. That the paper's runs used that script is our inference: see docs/results.md. The default,
+`data=table4`, is the homogeneous cubics of the paper's other experiments, with valid labels.
 """
 
 from typing import Literal
@@ -34,9 +40,14 @@ EXPERIMENT = Experiment(
 
 
 def get_config(
-    width: int = 512, method: Literal["supervised", "rank", "binary", "grpo"] = "supervised"
+    width: int = 512,
+    method: Literal["supervised", "rank", "binary", "grpo"] = "supervised",
+    data: Literal["table4", "figure8"] = "table4",
 ) -> ConfigDict:
     config = load_config("decomposition_paper", width=width)
+    if data == "figure8":
+        config.task.update(family="separate", inner_degree=(1, 2, 3), outer_degree=(1, 2, 3))
+        config.task.lose_signs, config.bgrpo.pool = True, 0
     if method != "supervised":
         config.trainer = "bgrpo"
         config.bgrpo.rollout = "sample" if method == "grpo" else "beam"

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from algebra_jax.algebra.prefix import is_prefix, parse_prefix, to_prefix
-from algebra_jax.algebra.reading.expansion import expand
-from algebra_jax.algebra.reading.files import read_lines
+from algebra_jax.algebra.expansion import expand
 from algebra_jax.errors import InputError
+from algebra_jax.formats.prefix import is_prefix, parse_prefix, to_prefix
+from algebra_jax.formats.text import read_lines
 from tests.support import poly
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from algebra_jax import InputError, decompose, groebner
 from algebra_jax.algebra.polynomial import Ring
-from algebra_jax.solving.system_files import system_from_text
+from algebra_jax.formats.system_files import system_from_text
 
 WRAPPERS = {
     "lines": "\n".join,
@@ -49,7 +49,7 @@ def random_system(seed):
 
 
 def read(text):
-    return [str(f) for f in system_from_text(text, 0, None).problem.system]
+    return [str(f) for f in system_from_text(text, 0, None).polynomials]
 
 
 @pytest.mark.parametrize("form", WRAPPERS)

@@ -1,153 +1,120 @@
-"""The classical engines, each in a child process that the time limit ends.
+"""Gröbner bases by the classical engines: which of them run, and under which ranking."""
 
-Both see a prime field or Q, and generated variable names. GF(p^k) is one more variable, last in
-the order and in a block of its own, with its minimal polynomial as one more equation: the basis of
-that system is the basis that we want, and the minimal polynomial.
-"""
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import contextlib
-import json
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, Literal
-
-from algebra_jax.algebra.groebner import orders
+from algebra_jax.algebra.groebner import engines, orders
+from algebra_jax.algebra.groebner.engines import Engine, Ranking
+from algebra_jax.algebra.groebner.race import Way, race
 from algebra_jax.algebra.groebner.shape import Basis
 from algebra_jax.algebra.polynomial import Polynomial, Ring
-from algebra_jax.algebra.time_limits import LONGEST, limit_cpu
-from algebra_jax.errors import AlgebraError
+from algebra_jax.errors import AlgebraError, require
 
-Engine = Literal["singular", "sympy"]
-_SINGULAR_MAX_PRIME = 2**31
-# Through a degree order and FGLM, lex is usually far quicker, and now and then far slower. So when
-# that way takes longer than this, the direct way starts too, and the first to finish wins.
-HEAD_START = 0.3
-_DIRECT = """
-option(redSB);
-ring target = {field}, ({variables}), ({order}, L({bound}));
-short = 0;
-ideal given = {system};
-string(std(given));
-quit;
-"""
-_THROUGH_FGLM = """
-option(redSB);
-ring graded = {field}, ({variables}), (dp, L({bound}));
-ideal given = {system};
-ideal first = std(given);
-int finite = {fglm} && dim(first) == 0;
-ring lex = {field}, ({variables}), (lp, L({bound}));
-short = 0;
-ideal answer;
-if (finite) {{ answer = fglm(graded, first); }} else {{ answer = std(fetch(graded, first)); }}
-string(answer);
-quit;
-"""
+# Through grevlex and FGLM, lex is usually far quicker, and now and then far slower. So after this
+# many seconds the direct way starts too.
+DIRECT_DELAY = 0.3
+# Most systems are finished by then, and need no second engine under another ranking.
+RANKING_DELAY = 0.03
 
 
 class EngineError(AlgebraError):
     """A classical engine failed or ran out of time."""
 
 
-def default_engine() -> Engine:
-    return "singular" if shutil.which("Singular") else "sympy"
+class Found(NamedTuple):
+    """A reduced basis. Its polynomials' ring has the variables in the order that was used."""
+
+    basis: Basis
+    engine: Engine
+
+
+def best_engine(system: Sequence[Polynomial], order: str) -> Engine:
+    """msolve is the quickest where it applies. It has only grevlex: for lex it needs Singular."""
+    has_singular = engines.is_installed("singular")
+    has_order = order == "grevlex" or (order == "lex" and has_singular)
+    if has_order and engines.is_installed("msolve") and engines.suits_msolve(system):
+        return "msolve"
+    return "singular" if has_singular else "sympy"
+
+
+def grevlex_way(system: Sequence[Polynomial], engine: Engine, ranking: Ranking) -> Way[Found]:
+    """The grevlex basis, with the variables ranked as given."""
+    ring = system[0].ring
+    ranked = Ring(tuple(ring.names[index] for index in ranking), ring.field)
+    system = [f.in_ring(ranked) for f in system]
+    if engine == "msolve" and (basis := (yield from engines.msolve(system))):
+        return Found(orders.normalised(basis, "grevlex"), engine)
+    return (yield from _direct_way(system, engine, "grevlex"))
+
+
+def lex_way(system: Sequence[Polynomial], engine: Engine, ranking: Ranking | None) -> Way[Found]:
+    """The lex basis, by way of a grevlex basis with the variables ranked as given."""
+    if engine == "sympy":
+        basis = yield from engines.sympy(system, "lex", direct=False)
+    elif engine == "msolve" and (graded := (yield from engines.msolve(system, ranking))):
+        basis = yield from engines.singular_through_grevlex(graded, ranking, is_a_basis=True)
+    else:
+        basis, engine = (yield from engines.singular_through_grevlex(system, ranking)), "singular"
+    return Found(orders.normalised(basis, "lex"), engine) if basis else None
+
+
+def _direct_way(system: Sequence[Polynomial], engine: Engine, order: str) -> Way[Found]:
+    """SymPy takes what Singular declines."""
+    use_singular = engine != "sympy" and engines.is_installed("singular")
+    if use_singular and (basis := (yield from engines.singular(system, order))):
+        return Found(orders.normalised(basis, order), "singular")
+    basis = yield from engines.sympy(system, order, direct=True)
+    return Found(orders.normalised(basis, order), "sympy") if basis else None
+
+
+def ways_as_given(
+    system: Sequence[Polynomial], engine: Engine, order: str
+) -> list[tuple[float, Way[Found]]]:
+    """The ways that keep the variables in their given order, each with its delay."""
+    if order == "lex":
+        delay = 5 * DIRECT_DELAY if engine == "sympy" else DIRECT_DELAY  # SymPy is slow to start.
+        return [(0, lex_way(system, engine, None)), (delay, _direct_way(system, engine, order))]
+    if order == "grevlex":
+        return [(0, grevlex_way(system, engine, range(len(system[0].ring.names))))]
+    return [(0, _direct_way(system, engine, order))]
+
+
+def trivial_basis(system: Sequence[Polynomial]) -> Basis | None:
+    """The basis of no equations, or of some that include a nonzero constant."""
+    if not any(system):
+        return ()
+    return (system[0].ring.integer(1),) if any(f.degree == 0 for f in system) else None
 
 
 def classical_basis(
     system: Sequence[Polynomial], timeout: float, engine: Engine | None = None, order: str = "lex"
 ) -> Basis:
-    """The reduced basis. Raises EngineError after `timeout` seconds."""
-    nonzero = [f if f.ring.field.order else f.primitive() for f in system if f]
-    if not nonzero:
-        return ()
-    ring, deadline = nonzero[0].ring, time.monotonic() + timeout
-    if any(f.degree == 0 for f in nonzero):
-        return (ring.integer(1),)
-    raws = [f.raw for f in nonzero] + ([ring.raw_modulus] if ring.field.is_extension else [])
-    text = None
-    if (engine or default_engine()) == "singular":
-        text = _singular(raws, ring, order, deadline)
-    if text is None:
-        text = _sympy(raws, ring, order, deadline)
-    parsed = (ring.reduced(type(raws[0])(part, ring.context)) for part in text.split(","))
-    return orders.normalised(parsed, order)
+    """The reduced basis, with the variables as given. Raises EngineError after `timeout`."""
+    if (basis := trivial_basis(system)) is not None:
+        return basis
+    system = [f for f in system if f]
+    if engine == "msolve":
+        require(engines.is_installed("msolve"), "msolve is not on the PATH")
+        if best_engine(system, order) != "msolve":
+            raise EngineError("msolve does not apply to this field or this order")
+    elif engine is None:
+        engine = best_engine(system, order)
+    elif not engines.is_installed(engine):
+        engine = "sympy"
+    try:
+        found = race(ways_as_given(system, engine, order), timeout)
+    except TimeoutError:
+        raise EngineError("the classical engine ran out of time") from None
+    if found is None:
+        raise EngineError("the classical engines failed on this system")
+    return found.basis
 
 
-def basis_in_time(system: Sequence[Polynomial], timeout: float, order: str = "lex") -> Basis | None:
+def basis_in_time(
+    system: Sequence[Polynomial], timeout: float, order: str = "lex", engine: Engine | None = None
+) -> Basis | None:
     """The reduced basis, or None if the engine fails or runs out of time."""
     try:
-        return classical_basis(system, timeout, order=order)
+        return classical_basis(system, timeout, engine, order)
     except EngineError:
         return None
-
-
-def _singular(raws: list[Any], ring: Ring, order: str, deadline: float) -> str | None:
-    """None if Singular declines the system, as it does when an exponent overflows."""
-    p, name = ring.field.characteristic, {"lex": "lp", "grevlex": "dp", "grlex": "Dp"}[order]
-    fields = {
-        "field": p if p < _SINGULAR_MAX_PRIME else f"(integer, {p})",
-        "variables": ", ".join(ring.context.names()),
-        "order": f"{name}({len(ring.names)}), lp(1)" if ring.field.is_extension else name,
-        "bound": max(1 << 15, 4 * max(int(raw.total_degree()) for raw in raws)) - 1,
-        "system": ",\n".join(map(str, raws)),
-        "fglm": int(p < _SINGULAR_MAX_PRIME),
-    }
-    scripts = [way.format(**fields) for way in [_THROUGH_FGLM] * (order == "lex") + [_DIRECT]]
-    for output in _race(
-        ["Singular", "--quiet", "--no-rc", "--no-tty", "--no-warn"], scripts, deadline
-    ):
-        lines = [line for line in output.splitlines() if line and not line.startswith("//")]
-        if len(lines) == 1 and "?" not in lines[0]:
-            return lines[0]
-    return None
-
-
-def _sympy(raws: list[Any], ring: Ring, order: str, deadline: float) -> str:
-    request = {
-        "modulus": ring.field.characteristic,
-        "variables": ring.context.names(),
-        "unknowns": len(ring.names),
-        "order": order,
-        "system": [[([*map(int, m)], str(c)) for m, c in raw.terms()] for raw in raws],
-    }
-    ways = [
-        json.dumps(request | {"direct": direct}) for direct in [False] * (order == "lex") + [True]
-    ]
-    script = Path(__file__).with_name("sympy_engine.py")
-    for output in _race([sys.executable, "-P", str(script)], ways, deadline, 5 * HEAD_START):
-        return output.strip()
-    raise EngineError("SymPy failed on this system")
-
-
-def _race(
-    command: list[str], inputs: Sequence[str], deadline: float, head_start: float = HEAD_START
-) -> Iterator[str]:
-    """The output of each run that succeeds, as it ends. Closing the iterator ends the others."""
-    waiting, running, due, pause = list(inputs), dict[Any, Any](), 0.0, 0.002
-    with contextlib.ExitStack() as stack:
-        while waiting or running:
-            if (now := time.monotonic()) > deadline:
-                raise EngineError("the classical engine ran out of time")
-            if waiting and (now > due or not running):
-                given, output = (
-                    stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(2)
-                )
-                given.write(waiting.pop(0))
-                given.seek(0)
-                child = subprocess.Popen(
-                    command, stdin=given, stdout=output, stderr=subprocess.DEVNULL
-                )
-                stack.enter_context(child)
-                stack.callback(child.kill)
-                limit_cpu(child.pid, min(deadline - now, LONGEST))
-                running[child], due = output, now + head_start
-            time.sleep(pause := min(1.05 * pause, 0.05))
-            for child in [child for child in running if child.poll() is not None]:
-                (output := running.pop(child)).seek(0)
-                if child.returncode == 0:
-                    yield output.read()

@@ -1,4 +1,8 @@
-"""A baseline that does no arithmetic: it selects terms from the equations, and copies them."""
+"""A baseline that does no arithmetic: it selects terms from the equations, and copies them.
+
+With many variables, a multiplier is rarely in x_n alone. So an equation's terms in x_n alone are
+often just those of one element of the basis.
+"""
 
 from collections.abc import Sequence
 
@@ -7,16 +11,19 @@ from algebra_jax.algebra.polynomial import Polynomial
 
 
 def read_off(system: Sequence[Polynomial]) -> Basis | None:
-    """A guess at a basis in shape position.
+    """A guess at a basis in shape position, or None if some element has no equation.
 
-    An equation keeps its bare x_i and its terms in x_n alone. Each element comes from the shortest
-    equation that leaves one of its form, since that is the least likely to hold a stray term.
+    The shortest equation goes first, as the least likely to hold a stray term. Its terms in x_n
+    alone go to an x_i that has none yet and stands bare in it, or else to h if they are monic.
     """
     ring, found = system[0].ring, dict[int, Polynomial]()
     last = len(ring.names) - 1
     for f in sorted(system, key=len):
-        kept = ring.from_terms({m: c for m, c in f.terms() if sum(m) in (1, m[last])})
-        bare = [index for index in kept.support if index != last]
-        if len(bare) <= 1 and kept.degree > 0 and kept.leading_term()[1] == 1:
-            found.setdefault(bare[0] if bare else last, kept)
+        terms = f.terms()
+        part = ring.from_terms({m: c for m, c in terms if sum(m) == m[last]})
+        bare = [m.index(1) for m, c in terms if sum(m) == 1 and c == 1 and not m[last]]
+        if free := [index for index in bare if index not in found]:
+            found[free[0]] = ring.variables[free[0]] + part
+        elif part.degree > 0 and part.leading_term()[1] == 1:
+            found.setdefault(last, part)
     return tuple(found[index] for index in sorted(found)) if len(found) > last else None

@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import Any
 
 from algebra_jax.algebra.decomposition.composition import outer_ring
+from algebra_jax.algebra.expansion import expand
 from algebra_jax.algebra.polynomial import Polynomial, Ring, Term
-from algebra_jax.algebra.prefix import (
+from algebra_jax.algebra.printing import format_terms
+from algebra_jax.formats.prefix import (
     DIGITS,
     OPERATORS,
     SIGNS,
     parse_prefix,
     term_tokens,
 )
-from algebra_jax.algebra.printing import format_terms
-from algebra_jax.algebra.reading.expansion import expand
 from algebra_jax.tasks import terms
 from algebra_jax.tasks.base import PromptFormat
 from algebra_jax.tasks.decomposition.generator import inner_ring
@@ -156,7 +156,7 @@ class PaperEncoding:
             names = ring(len(written[0][0]) if written else 0).names
             return [token for term in term_tokens(written, names) for token in term]
 
-        first = [spell(outer, outer_ring)] * self.capacity.with_outer
+        first = [spell(outer, outer_ring)] if self.capacity.with_outer else []
         return join_words([*first, *(spell(h, inner_ring) for h in inner)], NEXT)
 
     def read(self, words: Sequence[str], ring: Ring) -> Spelt:

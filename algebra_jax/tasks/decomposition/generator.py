@@ -194,7 +194,7 @@ def without_signs(polynomial: Polynomial) -> Polynomial:
     variable. Every other coefficient becomes its absolute value.
     """
     return polynomial.ring.from_terms({
-        monomial: abs(c) if c != -1 and any(monomial[1:]) else c
+        monomial: -c if c < 0 and c != -1 and any(monomial[1:]) else c
         for monomial, c in polynomial.terms()
     })  # fmt: skip
 

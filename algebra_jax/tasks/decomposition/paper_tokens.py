@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from algebra_jax.algebra.prefix import DIGITS, SIGNS
+from algebra_jax.formats.prefix import DIGITS, SIGNS
 
 
 class PrefixState(NamedTuple):

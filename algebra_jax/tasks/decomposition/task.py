@@ -7,15 +7,15 @@ from typing import Any, Literal
 
 from algebra_jax.algebra.decomposition.composition import Composition, outer_ring
 from algebra_jax.algebra.polynomial import Polynomial, Ring
-from algebra_jax.algebra.prefix import term_tokens
 from algebra_jax.errors import InputError, UnrepresentableError, require
+from algebra_jax.formats import compositions
+from algebra_jax.formats.prefix import term_tokens
+from algebra_jax.formats.records import as_record, formula_field, formulas_field, written_terms
 from algebra_jax.tasks.base import PromptFormat, Task
-from algebra_jax.tasks.decomposition import problem as files
 from algebra_jax.tasks.decomposition.encodings import OUTER, Capacity, PaperEncoding, TermEncoding
 from algebra_jax.tasks.decomposition.generator import DecompositionGenerator, inner_ring
-from algebra_jax.tasks.decomposition.problem import DecompositionProblem
+from algebra_jax.tasks.decomposition.problem import DecompositionProblem, problem_of
 from algebra_jax.tasks.grammar import Grammar
-from algebra_jax.tasks.records import as_record, formula_field, formulas_field, written_terms
 from algebra_jax.tasks.trees import Features
 from algebra_jax.tasks.vocabulary import END, Vocabulary
 
@@ -195,13 +195,13 @@ class DecompositionTask(DecompositionGenerator, Task[DecompositionProblem, Compo
         return problem.to_record()
 
     def from_record(self, record: Mapping[str, Any]) -> DecompositionProblem:
-        return files.problem_from_record(record)
+        return problem_of(compositions.from_record(record, check_label=not self.lose_signs))
 
     def to_line(self, problem: DecompositionProblem) -> str:
         return problem.to_line()
 
     def from_line(self, text: str) -> DecompositionProblem:
-        return files.problem_from_line(text)
+        return problem_of(compositions.from_line(text, check_label=not self.lose_signs))
 
     def answer_record(self, answer: Composition) -> dict[str, Any]:
-        return files.composition_record(answer)
+        return compositions.composition_record(answer)

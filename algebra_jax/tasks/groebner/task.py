@@ -8,18 +8,18 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from algebra_jax.algebra.groebner.classical import basis_in_time
-from algebra_jax.algebra.groebner.read_off import read_off
-from algebra_jax.algebra.groebner.reduction import sparse_reduction
 from algebra_jax.algebra.groebner.shape import Basis, best_consistent
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.algebra.printing import format_terms
 from algebra_jax.errors import InputError, UnrepresentableError, require
-from algebra_jax.tasks import datasets
+from algebra_jax.formats import datasets
+from algebra_jax.formats.records import formulas_field, written_terms
+from algebra_jax.formats.system_records import system_from_record
 from algebra_jax.tasks.base import PromptFormat, Task
 from algebra_jax.tasks.grammar import Grammar
+from algebra_jax.tasks.groebner.baselines import BASELINES
 from algebra_jax.tasks.groebner.generator import GroebnerGenerator, system_ring
-from algebra_jax.tasks.groebner.problem import GroebnerProblem, as_label, problem_from_record
+from algebra_jax.tasks.groebner.problem import GroebnerProblem, as_label, problem_of
 from algebra_jax.tasks.groebner.relative_terms import relative_features, relative_sizes
 from algebra_jax.tasks.groebner.spellings import (
     BEGIN,
@@ -28,7 +28,6 @@ from algebra_jax.tasks.groebner.spellings import (
     DenseSpelling,
     TokenSpelling,
 )
-from algebra_jax.tasks.records import formulas_field, written_terms
 from algebra_jax.tasks.trees import INDEX, Features, stack_padded
 from algebra_jax.tasks.vocabulary import Vocabulary
 
@@ -119,7 +118,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         relative = relative_sizes(self.variables, self.field) if self.relative_terms else ()
         powers = [*(f"exponent {i}" for i in range(self.variables - 1)), "last exponent"]
         place_names = ("place", "place from the end", "equation")
-        kinds = (f"ratio in GF({self.field})", "drop", "gap") * self.relative_terms
+        kinds = (f"ratio in GF({self.field})", "drop", "gap") if self.relative_terms else ()
         relative_names = (f"{kind} at {power}" for power in powers for kind in kinds)
         return PromptFormat(
             (self.field, *exponents, *places, *relative),
@@ -225,18 +224,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         }
 
     def baselines(self) -> dict[str, Callable[[GroebnerProblem, float], Basis | None]]:
-        def classical(problem: GroebnerProblem, timeout: float) -> Basis | None:
-            return basis_in_time(problem.system, timeout)
-
-        def reduce(problem: GroebnerProblem, timeout: float) -> Basis | None:
-            system, proved = sparse_reduction(problem.system, timeout)
-            return system if proved else None
-
-        return {
-            "classical": classical,
-            "reduce": reduce,
-            "read_off": lambda p, _: read_off(p.system),
-        }
+        return dict(BASELINES)
 
     def word_kinds(self, words: Sequence[str]) -> list[str]:
         return [{"C": "coefficient", "E": "exponent"}.get(word[0], "operator") for word in words]
@@ -245,7 +233,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         return problem.to_record()
 
     def from_record(self, record: Mapping[str, Any]) -> GroebnerProblem:
-        return problem_from_record(record, self.field)
+        return problem_of(system_from_record(record, self.field))
 
     def to_line(self, problem: GroebnerProblem) -> str:
         write = TokenSpelling(self.variables).write
@@ -258,7 +246,7 @@ class GroebnerTask(GroebnerGenerator, Task[GroebnerProblem, Basis]):
         return problem.basis or ()
 
     def from_line(self, text: str) -> GroebnerProblem:
-        if "#" in text.partition(BEGIN)[0] or datasets.is_dataset("", text):
+        if "#" in text.partition(BEGIN)[0] or datasets.is_dataset("", [text]):
             return self.from_record(datasets.record_of_line(text))
         question, _, answer = (part.split() for part in text.partition("?"))
         # A degree above the model's is no misspelling: encoding drops and counts such a system.

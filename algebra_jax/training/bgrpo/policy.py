@@ -66,5 +66,6 @@ class Policy:
     def _distribution(self, logits: Array, states: Any, positions: Any) -> tuple[Array, Array]:
         """log π over the vocabulary, with 0 for a forbidden token, and π's entropy."""
         allowed = allowed_tokens(self.grammar, states, self.model.max_answer_length - positions)
-        log_pi = jnp.where(allowed, log_policy(logits, allowed, self.temperature), 0)
+        log_pi = log_policy(logits, allowed, self.temperature)
+        log_pi = jnp.where(allowed & ~jnp.isneginf(logits), log_pi, 0)  # The model may forbid too.
         return log_pi, -(jnp.exp(log_pi) * log_pi).sum(-1)

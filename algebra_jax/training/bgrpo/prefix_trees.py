@@ -69,5 +69,5 @@ def prefix_trees(answers: Sequence[Sequence[int]], grammar: Grammar, size: int) 
         descendants[tree, path] = np.maximum(descendants[tree, path], path[-1] - np.array(path))
         homes[index], nodes[index, : len(path)] = tree, path
         previous, widest = inputs, max(widest, used)
-    in_use = (x[: tree + 1, :widest] for x in (tokens, depths, states, descendants))
-    return PrefixTrees(*in_use, homes=homes, nodes=nodes)
+    part = np.s_[: tree + 1, :widest]
+    return PrefixTrees(tokens[part], depths[part], states[part], descendants[part], homes, nodes)

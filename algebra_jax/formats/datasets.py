@@ -11,19 +11,42 @@ from typing import Any
 
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.errors import InputError, UnrepresentableError
+from algebra_jax.formats.infix import parse_infix
+from algebra_jax.formats.text import Line
 
 FORMS = ("transformer-groebner", "calt", "calt-jsonl")
 _TERM = re.compile(r"C(-?[0-9]+(?:\.[0-9]+)?)(?:/([0-9]+)| / C([0-9]+))?((?: E[0-9]+)+)")
 _INFIX = re.compile(r"\s*C-?[0-9./]+\s+(/\s+C[0-9]+\s+)?E[0-9]")
 
 
-def is_dataset(path: str, first_line: str) -> bool:
-    """Elsewhere # opens a comment, so CALT shows by its bars or by its file's name."""
-    question, mark, _ = first_line.partition("#")
-    is_calt = ("|" in question and "<" not in question) or (
-        bool(mark) and path.endswith("_raw.txt")
-    )
-    return is_calt or bool(_INFIX.match(first_line))
+def is_dataset(path: str, first_lines: Sequence[str]) -> bool:
+    """Elsewhere # opens a comment, so CALT shows by its bars, or by its file's name and answers."""
+    question, mark, _ = first_lines[0].partition("#")
+    has_bars = "|" in question and "<" not in question
+    if has_bars or (mark and path.endswith("_raw.txt")) or _INFIX.match(first_lines[0]):
+        return True
+    return _has_answers(first_lines, constants=True) and field_in_name(path) is not None
+
+
+def _has_answers(lines: Sequence[str], constants: bool) -> bool:
+    """Whether what follows # on every line is a polynomial in the variables that come before."""
+    if not all("#" in line for line in lines):
+        return False
+    try:
+        pairs = [[parse_infix(side).names for side in line.split("#", 1)] for line in lines]
+    except InputError:
+        return False
+    before, after = (set().union(*side) for side in zip(*pairs, strict=True))
+    return after <= before and bool(after or constants)
+
+
+def refuse_answers_as_comments(lines: Sequence[Line]) -> None:
+    if _has_answers([line.text for line in lines], constants=False):
+        raise InputError(
+            "what follows # may be a comment, or an answer as in CALT's datasets: remove it, or "
+            "for a dataset end the file's name with _raw.txt",
+            lines[0].number,
+        )
 
 
 def field_in_name(path: str) -> int | None:
@@ -40,7 +63,7 @@ def field_in_name(path: str) -> int | None:
 
 def check_name(path: str, field: int) -> None:
     """For training and evaluating: a dataset's lines do not say what they are over."""
-    if re.search(r"(\.infix\+?|_raw\.txt|_data\.jsonl)$", path):
+    if re.search(r"(\.infix\+?|_raw\.txt|_data\.jsonl)$|\bGF[0-9]+/[^/]*\.txt$", path):
         if (named := field_in_name(path)) not in (None, field):
             raise InputError(f"by its name {path} has the field {named}, and the task's is {field}")
         if re.search(r"\.(deg|g)(rev|r)?lex\.", path):
@@ -82,7 +105,9 @@ def renamed(record: Mapping[str, Any], question: str, answer: str) -> Mapping[st
             return [formula for part in value for formula in part]
         return re.split(r"\|+", value) if isinstance(value, str) else value
 
-    keys = {"problem": question, "answer": answer}
+    if "solution" in record and "answer" in record and record["solution"] != record["answer"]:
+        raise InputError('the record has both an "answer" and another "solution"')
+    keys = {"problem": question, "answer": answer, "solution": answer}  # CALT has used both.
     return {
         keys.get(key, key): formulas(value) if key in keys else value
         for key, value in record.items()

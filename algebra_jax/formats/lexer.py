@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import flint
 
+from algebra_jax.algebra import limits
 from algebra_jax.algebra.expression import Place
 from algebra_jax.algebra.fields import Coefficient
-from algebra_jax.algebra.reading import limits
 from algebra_jax.errors import InputError
 
 _SUPERSCRIPTS, _SUBSCRIPTS, _VULGAR = "⁰¹²³⁴⁵⁶⁷⁸⁹", "₀₁₂₃₄₅₆₇₈₉", "¼-¾⅐-⅞"
@@ -28,13 +28,32 @@ _ODD_DIGITS = _SUPERSCRIPTS + _SUBSCRIPTS + _VULGAR
 _NAME = rf"""[^\W\d{_ODD_DIGITS}](?:[^\W{_ODD_DIGITS}]|[\u0300-\u036f])*
     (?:(?<=_)(?:\{{\w+(?:,[ ]*\w+)*\}} | \([0-9]+(?:,[ ]*[0-9]+)*\))
     | [{_SUBSCRIPTS}]+ | (?:\[[ ]*[0-9]+(?:[ ]*,[ ]*[0-9]+)*[ ]*\])+)?'*"""
-_LATEX_SPACE = r"""\$ | \\[,;:!\ \[\]()] | &(?=[ ]*[-+=]) | (?<![^\n])[ ]*& | (?<==)&
-    | \\(?:left|right|[bB]igg?[lr]?|displaystyle|q?quad|nonumber)\b\.?
-    | \\(?:begin|end)\{[a-z*]+\}(?:\{[lcr]+\})? | \\(?:label|tag)\{[^}\n]*\}"""
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi "
-    "omega"
-)
+# LaTeX's spaces, and what it writes to size a bracket or to align a sign.
+_LATEX_SPACE = r"""\\[,;:!\ ] | \\(?:displaystyle|q?quad)\b
+    | \\(?:left|right|[bB]igg?[lr]?)(?=[ ]*(?:[()\[\]]|\\[{}]|\\[lr]angle))
+    | &(?=[ ]*[-+=]) | (?<==)& | ^[ ]*&"""
+GREEK = [
+    "alpha",
+    "beta",
+    "gamma",
+    "delta",
+    "epsilon",
+    "zeta",
+    "eta",
+    "theta",
+    "kappa",
+    "lambda",
+    "mu",
+    "nu",
+    "xi",
+    "rho",
+    "sigma",
+    "tau",
+    "phi",
+    "chi",
+    "psi",
+    "omega",
+]
 _COMMANDS = {
     **dict.fromkeys(("cdot", "times", "ast"), "*"),
     **dict.fromkeys(("frac", "dfrac", "tfrac"), "frac"),
@@ -49,10 +68,12 @@ _TOKEN = re.compile(
     | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[{_VULGAR}])
     | (?P<name>{_NAME})
     | (?P<superscript>⁻?[{_SUPERSCRIPTS}]+)
-    | (?P<operator>\*\*|==|:=|&&|[-+*/^=,;:.<>|()\[\]{{}}⟨⟩])
+    | (?P<operator>\$[ ]*,[ ]*\$|\*\*|==|:=|&&|[-+*/^=,;:.<>|()\[\]{{}}⟨⟩])
     | (?P<unknown>.)""",
     re.VERBOSE,
 )
+# Letters that make a monomial and no word: a coefficient or a few, and then the usual unknowns.
+_MONOMIAL = re.compile("(?!at$|as$|by$)(?:a?b?c?d?|[A-Za-z]|pq|mn)s?t?u?v?w?x?y?z?|[w-z]+")
 _SYNONYMS = {"**": "^", "==": "=", "&&": ",", "⟨": "<", "⟩": ">"}
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
 ENDS, STARTS = ("number", "name", *CLOSING), ("number", "name", "frac", *OPENING)  # of an operand
@@ -94,7 +115,7 @@ def _refuse_wide_gap(gap: str, last: str, token: Token, following: str) -> None:
         raise InputError("-- may open a comment: write # for that", *token.place)
     parted = "\t" in gap or "quad" in gap
     product = token.kind in STARTS and (
-        parted or "\n" in gap or gap.count(" ") >= 2 + (last == "number")
+        parted or "\n" in gap or gap.count(" ") >= (3 if last == "number" else 2)
     )
     sign = token.kind == "-" and parted and following[:1].strip()
     if last in ENDS and (product or sign) and "\\," not in gap:
@@ -108,30 +129,37 @@ def _refuse_wide_gap(gap: str, last: str, token: Token, following: str) -> None:
 
 def _read(kind: str | None, word: str, place: Place, attached: bool, is_latex: bool) -> list[Token]:
     if kind == "operator":
-        return [Token(_SYNONYMS.get(word, word), word, place, attached)]
+        return [Token(_SYNONYMS.get(word, word.strip("$ ")), word, place, attached)]
     if kind == "number":
         return [Token(kind, word, place, attached)]
     if kind == "name":
-        # In LaTeX each letter is a variable of its own.
-        letters = re.findall(r"[A-Za-z](?:_[0-9]+|_\{[\w, ]+\})?", word) if is_latex else []
-        names = letters if "".join(letters) == word else [word]
+        names = _latex_factors(word, place) if is_latex else [word]
         return [Token(kind, _plain_name(name), place, attached) for name in names]
     if kind == "superscript":
         digits = Token("number", word.translate(_PLAIN_DIGITS).lstrip("-"), place, True)
-        return [
-            Token("^", "^", place, attached),
-            *[Token("-", "-", place, True)] * (word[0] == "⁻"),
-            digits,
-        ]
+        sign = [Token("-", "-", place, True)] if word[0] == "⁻" else []
+        return [Token("^", "^", place, attached), *sign, digits]
     if kind == "command" and word[1:] in _COMMANDS:
         return [Token(_COMMANDS[word[1:]], word, place, attached)]
-    if kind == "command" and word[1:].partition("_")[0] in _GREEK.split():
+    if kind == "command" and word[1:].partition("_")[0] in GREEK:
         return [Token("name", _plain_name(word[1:]), place, attached)]
     if word == "\ufffd":
         raise InputError("these bytes are not UTF-8: save the file as UTF-8", *place)
     raise InputError(
         f"{word if kind == 'command' else repr(word):.40} cannot appear in a polynomial", *place
     )
+
+
+def _latex_factors(word: str, place: Place) -> list[str]:
+    """In LaTeX each letter is a variable. So `xyz` is a product, and `where` must not be one."""
+    factors = re.findall(r"[A-Za-z](?:_[0-9]+|_\{[\w, ]+\})?", word)
+    if "".join(factors) != word:
+        return [word]
+    letters = "".join(factor for factor in factors if len(factor) == 1)
+    if not _MONOMIAL.fullmatch(letters):
+        cause = f"the word {word:.40} is no part of a polynomial: remove it, or for a product write"
+        raise InputError(f"{cause} its letters apart", *place)
+    return factors
 
 
 def _plain_name(word: str) -> str:
@@ -152,6 +180,11 @@ def read_name(text: str) -> str:
     if [token.kind for token in tokens] != ["name", "end"]:
         raise InputError(f"{text.strip()!r:.40} is not a variable's name")
     return tokens[0].text
+
+
+def read_names(text: str) -> list[str]:
+    """Names parted by commas, other than those inside an index such as x[1,2]."""
+    return [read_name(name) for name in re.split(r",(?![^\[({]*[\])}])", text)]
 
 
 def read_number(text: str, place: Place) -> Coefficient:

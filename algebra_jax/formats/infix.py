@@ -5,14 +5,21 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from algebra_jax.algebra import limits
+from algebra_jax.algebra.expansion import expand
 from algebra_jax.algebra.expression import Expression, Place
-from algebra_jax.algebra.reading import limits, notations
-from algebra_jax.algebra.reading.expansion import expand
-from algebra_jax.algebra.reading.lexer import Token, read_number, tokenize
 from algebra_jax.errors import InputError
+from algebra_jax.formats import names, notations
+from algebra_jax.formats.lexer import Token, read_number, tokenize
 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _OPERAND_STARTS = {"number", "name", *_CLOSING}
+
+
+_HINTS = {
+    ",": " (give one polynomial; a decimal has a point)",
+    "=": ": write a chain such as a = b = 1 as two equations",
+}
 
 
 def parse_infix(text: str, line: int | None = None) -> Expression:
@@ -21,25 +28,34 @@ def parse_infix(text: str, line: int | None = None) -> Expression:
 
 
 def parse_formulas(
-    formulas: Sequence[list[Token]], declared: Collection[str] | None = None
+    formulas: Sequence[list[Token]],
+    declared: Collection[str] | None = None,
+    lone_names: bool = True,
 ) -> list[Expression]:
-    """Formulas that share their variables, which helps to tell `x(y)` from `f(y)`."""
+    """Formulas that share their variables, which helps to tell `x(y)` from `f(y)`.
+
+    Args:
+        declared: The variables, if the user has listed them.
+        lone_names: Whether a word that is a whole formula is a variable. In free text it is not.
+    """
     formulas = [notations.plain_indices(notations.plain_calls(f), declared or ()) for f in formulas]
     if declared is not None:
         formulas = [notations.split_monomials(tokens, declared) for tokens in formulas]
     pairs = [pair for tokens in formulas for pair in pairwise(tokens)]
     plain = {a.text for a, b in pairs if a.kind == "name" and b.kind not in _CLOSING}
     if declared is None:
-        notations.refuse_doubtful_names(pairs)
+        names.refuse_stray_words(formulas, lone_names)
+        names.refuse_doubtful_names(pairs)
     variables = plain.union(declared or ())
     return [_Parser(tokens, variables).parse() for tokens in formulas]
 
 
 def split_formulas(tokens: list[Token]) -> list[list[Token]]:
-    """Cuts at commas and semicolons, dropping empty pieces."""
+    """Cuts at the commas and semicolons outside any brackets, dropping empty pieces."""
     pieces: list[list[Token]] = [[]]
-    for token in tokens:
-        if token.kind not in (",", ";", "end"):
+    cuts = set(notations.top_level(tokens, (",", ";")))
+    for index, token in enumerate(tokens):
+        if index not in cuts and token.kind != "end":
             pieces[-1].append(token)
         elif pieces[-1]:
             pieces[-1].append(token._replace(kind="end"))
@@ -60,8 +76,8 @@ class _Bracket:
 
     def end_summand(self) -> None:
         place = self.factors[0].place
-        factors = [Expression("number", -1, (), place)] * self.negative + self.factors
-        self.summands.append(_node("product", factors))
+        sign = [Expression("number", -1, (), place)] if self.negative else []
+        self.summands.append(_node("product", sign + self.factors))
         self.factors, self.negative = [], False
 
     def close(self) -> Expression:
@@ -101,7 +117,7 @@ class _Parser:
         if self.next.kind in (",", ";") and self.tokens[self.index + 1].kind == "end":
             self.take()
         if self.next.kind != "end":
-            hint = " (give one polynomial; a decimal has a point)" if self.next.kind == "," else ""
+            hint = _HINTS.get(self.next.kind, "")
             raise InputError(f"unexpected {self.next.text!r}{hint}", *self.next.place)
         return left
 
@@ -149,7 +165,8 @@ class _Parser:
             single_argument = following and following[0].kind in (")", "]", ",")
             if single_argument or not re.fullmatch(r"[^fgh]_?\[?\d*\]?", name.text):
                 cause = (
-                    f"{name.text}(...) looks like a function: write {name.text}*(...) for a product"
+                    f"{name.text}(...) looks like a function or a command: "
+                    f"remove it, or write {name.text}*(...) for a product"
                 )
                 raise InputError(cause, *name.place)
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from algebra_jax.algebra.reading.lexer import CLOSING, ENDS, OPENING, STARTS, Token
 from algebra_jax.errors import InputError
+from algebra_jax.formats.lexer import CLOSING, ENDS, OPENING, STARTS, Token
 
 FUNCTION = re.compile(r"(a|arc)?(sin|cos|tan|cot)h?|exp|ln|log\d*|sqrt|abs|floor|mod", re.I)
 _WORDS = {"eq": "=", "and": ","}
@@ -160,54 +160,3 @@ def split_monomials(tokens: Sequence[Token], declared: Collection[str]) -> list[
             ]
         result.append(_made(")", token))
     return result
-
-
-def refuse_doubtful_names(pairs: Sequence[tuple[Token, Token]]) -> None:
-    """With no list of variables, a name may be a product, or one of Singular's monomials."""
-    names = {a.text: a for a, _ in reversed(pairs) if a.kind == "name"}
-    kinds = {a.kind for a, _ in pairs}
-    if not kinds & {"*", "^"}:
-        _refuse_short_monomials(names)
-    # In `x^2 + 2xy + y^2`, xy is hardly a third variable. One who always writes * is believed.
-    if "*" in kinds and not any(
-        a.kind in ("number", "name") and b.kind == "name" for a, b in pairs
-    ):
-        return
-    for name, token in reversed(names.items()):
-        parts = re.findall(r"[^\W\d_]_?\d*", name)
-        known = sum(part in names for part in parts)
-        mostly_known = known == len(parts) or (
-            "*" not in kinds and known == len(parts) - 1 and parts[0] != "d"
-        )
-        if (
-            len(parts) > 1
-            and "".join(parts) == name
-            and mostly_known
-            and not FUNCTION.fullmatch(name)
-        ):
-            raise InputError(
-                f"{name} is ambiguous: write {'*'.join(parts)} for a product, "
-                "or rename the variable",
-                *token.place,
-            )
-
-
-def _refuse_short_monomials(names: dict[str, Token]) -> None:
-    """Indices start at 0 or 1 and follow one letter. Singular's exponents start at 2."""
-    short = {
-        n: re.findall("([A-Za-z])([0-9]*)", n)
-        for n in names
-        if re.fullmatch("([A-Za-z][0-9]*)+", n)
-    }
-    factors = [factor for parts in short.values() for factor in parts]
-    if any(power == "1" or power.startswith("0") for _, power in factors):
-        return
-    letters = {letter for letter, _ in factors}
-    for name, parts in reversed(short.items()):
-        if any(power for _, power in parts) and (len(letters) > 1 or name[0] in names):
-            product = "*".join(f"{letter}^{power}" if power else letter for letter, power in parts)
-            raise InputError(
-                f"{name} is ambiguous: write {product} if it is Singular's short form, "
-                "or list the variables",
-                *names[name].place,
-            )

@@ -1,15 +1,17 @@
-"""The lines of a user's file, in any common encoding, and the records of a JSON Lines file."""
+"""The lines of a user's file, in UTF-8 or UTF-16, and the records of a JSON Lines file."""
 
 import contextlib
 import io
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from algebra_jax.errors import InputError
+
+_QUOTED = 72  # characters of a line in a message
 
 
 class Line(NamedTuple):
@@ -35,6 +37,21 @@ class Line(NamedTuple):
         return record
 
 
+@contextlib.contextmanager
+def quoting(lines: Iterable[Line]) -> Iterator[None]:
+    """Adds to an InputError the text of its line, or of a long line the part near its column."""
+    try:
+        yield
+    except InputError as error:
+        text = next((line.text for line in lines if line.number == (error.line or 0)), None)
+        if error.quote or text is None:
+            raise
+        start = max((error.column or 0) - _QUOTED // 2, 0) if len(text) > _QUOTED else 0
+        quote = text[start : start + _QUOTED].strip()
+        quote = ("..." if start else "") + quote + ("..." if text[start + _QUOTED :] else "")
+        raise type(error)(error.cause, error.line, error.column, quote) from None
+
+
 def _open(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
     if path == "-":
         return contextlib.nullcontext(sys.stdin.buffer)
@@ -43,12 +60,6 @@ def _open(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
 
         return io.BufferedReader(epath.Path(path).open("rb"))
     return open(path, "rb")
-
-
-def _encoding(start: bytes) -> str:
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return "utf-16"
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(start[:2].find(0), "utf-8-sig")
 
 
 def read_lines(path: str) -> Iterator[Line]:
@@ -71,8 +82,9 @@ def read_lines(path: str) -> Iterator[Line]:
 def _text_lines(path: str) -> Iterator[Line]:
     try:
         with _open(path) as binary:
+            encoding = json.detect_encoding(binary.peek(4)[:4])  # type: ignore[attr-defined]
             # Bad bytes are marked, not fatal: only the line that holds them is refused.
-            text = io.TextIOWrapper(binary, _encoding(binary.peek(2)), errors="replace")  # type: ignore[attr-defined]
+            text = io.TextIOWrapper(binary, encoding, errors="replace")
             for number, line in enumerate(text, start=1):
                 if line.strip().strip("\ufeff\u200b\x1a")[:1] not in ("", "#"):
                     yield Line(number, line.rstrip("\n").lstrip("\ufeff"))

@@ -18,6 +18,8 @@ def from_sympy(value: Any) -> Expression:
     if isinstance(value, sympy.Eq):
         return from_sympy(sympy.Add(value.lhs, -value.rhs, evaluate=False))
     if isinstance(value, sympy.Symbol | sympy.Indexed):
+        if not value.is_commutative:
+            raise InputError(f"the symbol {value} does not commute, as a polynomial's must")
         return symbol(_name(value))
     if isinstance(value, sympy.Rational):
         return number(Fraction(int(value.p), int(value.q)))

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from algebra_jax.algebra import limits
 from algebra_jax.algebra.expression import Expression
 from algebra_jax.algebra.fields import GENERATOR, RATIONALS, Field
 from algebra_jax.algebra.polynomial import Polynomial, Ring, natural_order
-from algebra_jax.algebra.reading import limits
 from algebra_jax.errors import InputError
 
 

@@ -1,1 +1,0 @@
-"""From text, files and SymPy objects to polynomials. Text is parsed, never evaluated."""

@@ -1,0 +1,121 @@
+"""Questions and answers in words: Int2Int's lines, CALT's lines, and JSON Lines.
+
+Each reader gives the question as nested lists of words, and the answer as a list of words or None.
+"""
+
+import numbers
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from algebra_jax.errors import InputError, UnrepresentableError
+from algebra_jax.formats.records import refuse_near_keys
+from algebra_jax.formats.text import Line
+
+Tree = list[Any]  # of words, and of such lists
+Read = tuple[Tree, list[str] | None]
+MOST_DEPTH = 64
+NO_ANSWER = 'the problem has no answer: put it after a tab, after # or under the key "answer"'
+_CALT_WORD = re.compile(r"[^\W\d]\w*|[0-9]+|\|+|\*\*|\S")
+
+
+def words_in(node: Iterable[Any]) -> Iterator[str]:
+    for child in node:
+        if isinstance(child, str):
+            yield child
+        else:
+            yield from words_in(child)
+
+
+def as_tree(value: Any, depth: int = 0) -> Tree:
+    """From nested sequences of words and integers. A string of several words is a list of them."""
+    if isinstance(value, str):
+        return _checked(value).split()
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        return [str(value)]
+    if isinstance(value, Mapping) or not isinstance(value, Iterable) or depth > MOST_DEPTH:
+        raise InputError(f"expected words, integers or lists of them, not {value!r:.40}")
+    children = []
+    for item in value:
+        child = as_tree(item, depth + 1)
+        is_a_word = isinstance(item, str | numbers.Integral) and len(child) == 1
+        children.append(child[0] if is_a_word else child)
+    return children
+
+
+def as_words(value: Any) -> list[str]:
+    words = as_tree(value)
+    if not all(isinstance(word, str) for word in words):
+        raise InputError("an answer is a flat list of words, each with no space in it")
+    return words
+
+
+def _checked(text: str) -> str:
+    if "\ufffd" in text or "\0" in text:
+        raise InputError("this text is not in UTF-8: save the file as that")
+    return text
+
+
+def from_int2int(text: str) -> Read:
+    question, *answers = text.rstrip().split("\t")
+    if len(answers) > 1 or not question.strip():
+        raise InputError("a line is a question, one tab, and its answer")
+    return as_tree(question), as_words(answers[0]) if answers else None
+
+
+def to_line(question: Tree, answer: list[str] | None) -> str:
+    if not all(isinstance(word, str) for word in question):
+        raise UnrepresentableError("a line cannot hold nested lists: use JSON Lines")
+    return " ".join(question) + ("" if answer is None else "\t" + " ".join(answer))
+
+
+def from_calt(text: str) -> Read:
+    question, *answers = text.split("#")
+    if len(answers) > 1 or not question.strip():
+        raise InputError("a line of CALT's is a question, one #, and its answer")
+    return _calt_question(question), _calt_words(answers[0]) or None if answers else None
+
+
+def _calt_words(text: str) -> list[str]:
+    return _CALT_WORD.findall(_checked(text))
+
+
+def _calt_question(text: str) -> Tree:
+    """One bar parts the entries of a list, and two part lists."""
+    if not (bars := max(re.findall(r"\|+", text), default="")):
+        return _calt_words(text)
+    if len(bars) > MOST_DEPTH:
+        raise InputError("the question is nested too deeply")
+    return [_calt_question(part) for part in text.split(bars)]
+
+
+def _calt_text(value: Any) -> str:
+    """The side of a line that says the same as this JSON value."""
+    if type(value) in (str, int):
+        return str(value)
+    if not isinstance(value, list):
+        raise InputError(f"expected text, integers or lists of them, not {value!r:.40}")
+    parts = [_calt_text(part) for part in value]
+    inner = max((len(bars) for part in parts for bars in re.findall(r"\|+", part)), default=0)
+    return f" {'|' * (inner + 1)} ".join(parts)
+
+
+def from_record(record: Mapping[str, Any]) -> Read:
+    """Ours has a "question" and an "answer". CALT's has "problem", and "answer" or "solution"."""
+    if "question" in record:
+        refuse_near_keys(record, ("answer",))
+        answer = record.get("answer")
+        return as_tree(record["question"]), None if answer is None else as_words(answer)
+    if "problem" not in record:
+        raise InputError('the record has no "question", and no "problem"')
+    answers = [record[key] for key in ("answer", "solution") if record.get(key) is not None]
+    if len(answers) > 1 and answers[0] != answers[1]:
+        raise InputError('the record has both an "answer" and another "solution"')
+    question = _calt_question(_calt_text(record["problem"]))
+    return question, _calt_words(_calt_text(answers[0])) if answers else None
+
+
+def is_calt(line: Line) -> bool:
+    if line.is_json:
+        return "question" not in line.record()
+    return "#" in line.text and ("\t" not in line.text or bool(re.search(r"\t#|#\t", line.text)))

@@ -1,0 +1,35 @@
+"""What `SequenceTask` and `PolynomialTask` share: a problem is a question and perhaps its label."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from algebra_jax.tasks.base import Answer, Task
+
+
+class Pair(NamedTuple):
+    question: Any
+    label: Any  # None if the answer is not known
+
+
+@dataclass(frozen=True)
+class PairTask(Task[Pair, Answer]):
+    """A graded one defines `quality` or `cost`, of (question, answer) and perhaps the label too."""
+
+    grading_arguments: ClassVar[tuple[str, ...]] = ("question", "answer", "label")
+
+    def is_answer(self, question: Any, answer: Any, label: Any) -> bool:
+        """By default only the label is right. In a graded task, every answer is."""
+        return self.objective is not None or answer == label
+
+    def check(self, problem: Pair, answer: Answer) -> bool:
+        return self.is_answer(problem.question, answer, problem.label)
+
+    def can_check(self, problem: Pair) -> bool:
+        has_own_check = type(self).is_answer is not PairTask.is_answer
+        return problem.label is not None or has_own_check or self.objective is not None
+
+    def grade(self, problem: Pair, answer: Answer) -> float:
+        method = getattr(self, str(self.objective))
+        arguments = (problem.question, answer, problem.label)
+        return float(method(*arguments[: len(inspect.signature(method).parameters)]))

@@ -1,0 +1,29 @@
+"""The decomposition paper's Figure 9, the reward's decay base, in the setting of `figure8`.
+
+    algebra-jax sweep --config figure8_decay --workdir runs/figure8_decay
+
+The paper stops at step 180, and peaks at a base of 20. See docs/results.md.
+"""
+
+from ml_collections import ConfigDict
+
+from algebra_jax import Experiment, Stage, grid, load_config
+
+EXPERIMENT = Experiment(
+    [
+        Stage("supervised"),
+        Stage("rl", grid(base=(4, 8, 20, 32, 128)), seeds=(0, 1, 2), after="supervised"),
+    ],
+    metrics=("beam@30", "greedy"),
+    figure="base",
+    paper={f"base={b}": {"beam@30": x} for b, x in ((4, 0.415), (20, 0.498), (128, 0.398))},
+)
+
+
+def get_config(base: float = 0.0) -> ConfigDict:
+    """Without a base, the supervised run that the others start from."""
+    config = load_config("figure8", method="rank" if base else "supervised")
+    if base:
+        config.bgrpo.update(decay_base=base, steps=180)
+        config.eval.every = 180
+    return config

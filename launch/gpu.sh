@@ -5,9 +5,11 @@ set -euo pipefail
 source "$(dirname "$0")/_options.sh"
 # shellcheck source=launch/_cloud.sh
 source "$(dirname "$0")/_cloud.sh"
+# shellcheck source=launch/_resume.sh
+source "$(dirname "$0")/_resume.sh"
 
 accelerator=gpu extra=cuda
-zone="" project="" spot="" type=a2-highgpu-1g disk=200GB
+type=a2-highgpu-1g disk=200GB
 image_family=ubuntu-accelerator-2404-amd64-with-nvidia-580
 image_project=ubuntu-os-accelerator-images
 
@@ -35,5 +37,33 @@ delete() { compute instances delete "$name"; }
 upload() { compute scp "$1" "$name:"; }
 remote() { compute ssh "$name" "--command=$2"; }
 
-read_options "zone project type disk image-family image-project" spot "$@"
+wait_for_ssh() {
+  local attempt
+  for attempt in {1..20}; do
+    if remote 0 true; then return; fi
+    sleep $((poll < 10 ? poll : 10))
+  done
+  return "$SET_UP_FAILED"
+}
+
+# A spot VM that is preempted only stops, and keeps its disk.
+revive() {
+  local state
+  # Unlike `describe`, `list` tells an absent machine from a request that failed.
+  state=$(perform gcloud compute instances list "--zones=$zone" ${project:+"--project=$project"} \
+    "--filter=name~'^$name\$'" "--format=value(status)") || return 1
+  if [[ $dry_run ]]; then echo "$state" && state=TERMINATED; fi
+  case $state in
+    TERMINATED | STOPPED) compute instances start "$name" && wait_for_ssh && carry_on ;;
+    "") create && wait_for_ssh && set_up_and_run ;;
+    RUNNING) carry_on ;;
+    *) echo "The VM is $state." ;;
+  esac
+}
+stop_paying() {
+  echo "Stopping the VM. Its disk stays, and costs money until you delete it." >&2
+  compute instances stop "$name"
+}
+
+read_options "$cloud_options type disk image-family image-project" "$cloud_switches" "$@"
 dispatch

@@ -5,9 +5,11 @@ set -euo pipefail
 source "$(dirname "$0")/_options.sh"
 # shellcheck source=launch/_cloud.sh
 source "$(dirname "$0")/_cloud.sh"
+# shellcheck source=launch/_resume.sh
+source "$(dirname "$0")/_resume.sh"
 
 accelerator=tpu extra=tpu
-zone="" project="" spot="" type=v5litepod-8 version="" worker=all watch="" poll=60
+type=v5litepod-8 version="" worker=all
 
 usage() {
   cat <<END
@@ -18,9 +20,6 @@ $(subcommands)
   --type TYPE        the accelerator type to create ($type)
   --version VERSION  its runtime version (the one for that type)
   --worker N         whose logs to follow ($worker)
-
-  resume NAME -- ARGUMENTS  if the spot TPU was preempted or is absent, rent it again, set it up and
-                            run. With --watch, do so every --poll seconds ($poll) until the run ends.
 END
 }
 
@@ -34,7 +33,14 @@ runtime() {
     *) fail "give --version for the type $type" ;;
   esac
 }
+# gcloud copies to several workers only if its key is in ssh-agent. Find that out before paying.
+require_key() {
+  local size=${type##*-}
+  [[ $dry_run || ! $size =~ ^[0-9]+$ ]] || ((size <= 8)) || ssh-add -l >/dev/null 2>&1 ||
+    fail "a pod needs your key in ssh-agent: run ssh-add ~/.ssh/google_compute_engine"
+}
 create() {
+  require_key
   version=${version:-$(runtime)} || exit
   tpu create "$name" "--accelerator-type=$type" "--version=$version" ${spot:+--spot}
 }
@@ -45,41 +51,21 @@ remote() { tpu ssh "$name" "--worker=$1" "--command=$2"; }
 # A spot TPU cannot be started again: it is deleted and made anew, and its disk is lost.
 revive() {
   local state
+  [[ $(workdir_of_command) == gs://* ]] || fail "resume needs a gs:// --workdir, after --"
   # Unlike `describe`, `list` tells an absent machine from a request that failed.
-  state=$(tpu list "--filter=name~'(^|/)$name\$'" "--format=value(state)") || return
+  state=$(tpu list "--filter=name~'(^|/)$name\$'" "--format=value(state)") || return 1
   if [[ $dry_run ]]; then echo "$state" && state=PREEMPTED; fi
   case $state in
-    PREEMPTED | TERMINATED) tpu delete "$name" --quiet && create && copy && install && run ;;
-    "") create && copy && install && run ;;
+    PREEMPTED | TERMINATED) tpu delete "$name" --quiet && create && set_up_and_run ;;
+    "") create && set_up_and_run ;;
     READY) carry_on ;;
     *) echo "The TPU is $state." ;;
   esac
 }
-carry_on() {
-  local found
-  # shellcheck disable=SC2016
-  found=$(remote 0 'cd algebra-jax 2>/dev/null && test -e run.pid || { echo bare; exit; }
-kill -0 "$(cat run.pid)" 2>/dev/null && echo live || cat run.status 2>/dev/null || echo 143') || return
-  case $found in
-    live) ;;
-    bare) copy && install && run ;;
-    137 | 143) run ;; # A signal stopped it, and the machine stayed.
-    [0-9]*)
-      echo "The run ended with status $found. The TPU costs money until you delete it."
-      exit "$found"
-      ;;
-  esac
-}
-resume() {
-  [[ " ${command[*]}" =~ \ --workdir[=\ ]gs:// ]] || fail "resume needs a gs:// --workdir, after --"
-  [[ $poll =~ ^[0-9]+$ ]] || fail "--poll takes whole seconds"
-  spot=yes
-  [[ $watch && -z $dry_run ]] || { revive; return; }
-  while :; do
-    revive || echo "That failed, perhaps for lack of capacity. Trying again." >&2
-    sleep "$poll"
-  done
+stop_paying() {
+  echo "Deleting the TPU. The run's checkpoints stay in its bucket." >&2
+  tpu delete "$name" --quiet
 }
 
-read_options "zone project type version worker poll" "spot watch" "$@"
+read_options "$cloud_options type version worker" "$cloud_switches" "$@"
 dispatch

@@ -143,3 +143,56 @@ def test_a_preempted_spot_tpu_is_made_again_and_resumes(fake_program, state, ver
     if state == "PREEMPTED":
         assert {"--spot", "--version=v2-alpha-tpuv6e"} <= set(made[2])
         assert ("doctor" in str(made[-2]), "gs://b/run" in str(made[-1])) == (True, True)
+        assert "--workdir=gs://b/run" in str(made[-2])
+        assert "jax==0.12" in str(made[-3])
+
+
+def gcloud_that_sees(state, found="", failing=""):
+    """A machine in this state, whose run is `found`. Any call that holds `failing` fails."""
+    return (
+        f"line = ' '.join(sys.argv)\n"
+        f"'list' in sys.argv and print({state!r})\n"
+        f"'echo bare' in line and print({found!r})\n"
+        f"sys.exit(bool({failing!r}) and {failing!r} in line)"
+    )
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+@pytest.mark.parametrize(
+    ("state", "found", "changes", "installs", "runs"),
+    [
+        ("TERMINATED", "143", ["start"], False, True),
+        ("TERMINATED", "bare", ["start"], True, True),
+        ("", "", ["create"], True, True),
+        ("RUNNING", "live", [], False, False),
+        ("RUNNING", "0", [], False, False),
+    ],
+)
+def test_a_spot_gpu_resumes(fake_program, state, found, changes, installs, runs):
+    calls = fake_program("gcloud", gcloud_that_sees(state, found))
+    launch("gpu.sh", "resume", "m", "--zone=z", "--", "train", "--workdir", "runs/a")
+    made = [words for words, _ in calls()]
+    assert [words[2] for words in made if words[1] == "instances"] == ["list", *changes]
+    assert ("doctor" in str(made), "nohup" in str(made)) == (installs, runs)
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+@pytest.mark.parametrize(
+    ("script", "state", "last"), [("tpu.sh", "READY", "delete"), ("gpu.sh", "RUNNING", "stop")]
+)
+def test_watching_stops_paying_when_the_set_up_keeps_failing(fake_program, script, state, last):
+    calls = fake_program("gcloud", gcloud_that_sees(state, "bare", failing="doctor"))
+    words = ["resume", "m", "--zone=z", "--watch", "--poll=0", "--retries=2"]
+    said = launch(script, *words, "--", "train", "--workdir=gs://b/r", status=1, timeout=120)
+    assert ("set-up failed" in said, "capacity" in said) == (True, False)
+    assert sum("doctor" in str(words) for words, _ in calls()) == 2
+    assert last in calls()[-1][0]
+
+
+def test_a_pod_is_not_rented_without_a_key_in_the_agent(fake_program):
+    calls, _ = fake_program("gcloud"), fake_program("ssh-add", "sys.exit(1)")
+    assert "ssh-add" in launch("tpu.sh", "create", "m", "--zone=z", "--type=v5p-16", status=2)
+    assert calls() == []
+    fake_program("ssh-add")
+    launch("tpu.sh", "create", "m", "--zone=z", "--type=v5p-16")
+    assert len(calls()) == 1

@@ -57,7 +57,7 @@ def _methods(model: str | None) -> dict[str, Method]:
     return {
         "model": partial(_verified, Options("model", model, completion=False)),
         "completion": partial(_verified, Options("model", model)),
-        "pooling": partial(_by_many_beams, model, 0),
+        "variants": partial(_by_many_beams, model, 0),
         "seeding": partial(_by_many_beams, model, SEEDS),
         "monomials": lambda ps: [any(monomial_decompositions(p.f, p.max_inner)) for p in ps],
         **{method: partial(_by_one_method, method) for method in search.METHODS},

@@ -14,7 +14,7 @@ from algebra_jax.formats.lexer import Token, read_number, tokenize
 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _OPERAND_STARTS = {"number", "name", *_CLOSING}
-
+MOST_SIGNS = 2  # in a row, as programs write in x + -3
 
 _HINTS = {
     ",": " (give one polynomial; a decimal has a point)",
@@ -140,8 +140,12 @@ class _Parser:
 
     def operand(self) -> Expression:
         """Reads signs and opening brackets, up to a number or a variable."""
+        signs = 0
         while True:
             token = self.take()
+            signs = signs + 1 if token.kind in ("+", "-") else 0
+            if signs > MOST_SIGNS:
+                raise InputError("a row of signs is no part of a polynomial", *token.place)
             if token.kind == "number":
                 return Expression("number", read_number(token.text, token.place), (), token.place)
             if token.kind == "name":

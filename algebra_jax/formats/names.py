@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from algebra_jax.errors import InputError
-from algebra_jax.formats.lexer import CLOSING, GREEK, OPENING, Token
+from algebra_jax.formats.lexer import CLOSING, GREEK, OPENING, STARTS, Token
 from algebra_jax.formats.notations import FUNCTION
 
 Formula = Sequence[Token]  # closed by an "end" token
@@ -60,8 +60,8 @@ def refuse_stray_words(formulas: Sequence[Formula], lone_names: bool) -> None:
             if token.kind != "name" or token.text in variables or not is_word(token.text):
                 continue
             # A function's name gets a better message from the parser.
-            is_a_call = (after.kind in OPENING and after.attached) or FUNCTION.fullmatch(token.text)
-            if not is_a_call:
+            is_applied = FUNCTION.fullmatch(token.text) and after.kind in STARTS
+            if not (is_applied or (after.kind in OPENING and after.attached)):
                 cause = f"the word {token.text:.40} is no part of a polynomial: {_ADVICE}"
                 raise InputError(cause, *token.place)
 

@@ -9,6 +9,7 @@ from algebra_jax.formats.lexer import CLOSING, ENDS, OPENING, STARTS, Token
 
 FUNCTION = re.compile(r"(a|arc)?(sin|cos|tan|cot)h?|exp|ln|log\d*|sqrt|abs|floor|mod", re.I)
 _WORDS = {"eq": "=", "and": ","}
+_MARKS = ("=", "==", "eq", "and", ",", ";", ":=")
 
 
 def closing_index(tokens: Sequence[Token], start: int) -> int | None:
@@ -44,14 +45,22 @@ def plain_calls(tokens: Sequence[Token]) -> list[Token]:
             _rewrite_fraction(result, index)
         elif token.kind != "name":
             continue
-        elif (
-            token.text in _WORDS and index and result[index - 1].kind in ENDS and not token.attached
-        ):
-            if after.kind in (*STARTS, "-"):
-                result[index] = _made(_WORDS[token.text], token)
+        elif token.text in _WORDS and _joins(result, index):
+            result[index] = _made(_WORDS[token.text], token)
         elif token.text in ("Eq", "Equal", "Rational", "Subscript") and after.kind in OPENING:
             _rewrite_call(result, index)
     return result
+
+
+def _joins(tokens: Sequence[Token], index: int) -> bool:
+    """Whether the word stands between two operands, and if it is "and", between two equations."""
+    word = tokens[index]
+    if not index or word.attached or tokens[index - 1].kind not in ENDS:
+        return False
+    sides = (reversed(tokens[:index]), tokens[index + 1 :])
+    marks = (next((t.text for t in side if t.text in _MARKS), None) for side in sides)
+    is_between_equations = all(mark in ("=", "==", "eq") for mark in marks)
+    return tokens[index + 1].kind in (*STARTS, "-") and (word.text == "eq" or is_between_equations)
 
 
 def _rewrite_fraction(tokens: list[Token], index: int) -> None:

@@ -27,8 +27,8 @@ _OPENING = re.compile(rf"\s*(?:{_PROMPT})?(?:\s*(?:{_MATH_OPENING}))*", re.VERBO
 _CLOSING = re.compile(rf"(?:(?:{_MATH_CLOSING})\s*)+([,;.]?)\s*$", re.VERBOSE)
 
 _N = r"(?P<{}>[0-9]{{1,6}})"
-# These can be nothing but a row's number: `1)`, `a)` and `Eq. 1:`.
-_CERTAIN_NUMBER = re.compile(r"\s*(?:[0-9]{1,6}|[a-z]|[ivx]+)\)\s*|\s*(?:Eq\.? ?)?[0-9]{1,6}:\s*")
+# These can be nothing but a row's label, or a slip: `1)`, `a)` and `Eq. 1:`.
+_LABEL = re.compile(r"\s*(?:[0-9]{1,6}|[a-z]|[ivx]+)\)\s*|\s*(?:Eq\.? ?)?[0-9]{1,6}:\s*")
 # These could be factors too, so they count as numbers only in a run such as 1, 2, 3.
 _LEADING_NUMBER = re.compile(
     rf"""\s*(?: {_N.format("dotted")}\.(?:\s+|(?=[^\W\d]|\())
@@ -124,15 +124,26 @@ def _bodies(lines: Iterable[Line]) -> Iterator[Line]:
                 yield Line(line.number, body)
 
 
+def _after_label(line: Line, label: re.Match[str], is_expected: bool) -> Row | InputError:
+    mark = label[0].strip()
+    if label.end() == len(line.text):
+        return InputError("this line holds nothing but a line's number", line.number or None)
+    if not (is_expected or mark in ("1)", "1:")):
+        cause = f"{mark} may number the line, but the lines beside it have no number: remove it"
+        return InputError(cause, line.number or None)
+    return Row(line.number, _without(line.text, label), True)
+
+
 def rows_of(lines: Iterable[Line]) -> Iterator[Row | InputError]:
     """The rows that hold anything. A row whose number might be a factor gives an error."""
     before: _Number | None = None
+    had_label = False
     for index, (line, following) in enumerate(pairwise(chain(_bodies(lines), [Line(0, "")]))):
-        if not line.is_json and (certain := _CERTAIN_NUMBER.match(line.text)):
-            if certain.end() == len(line.text):
-                yield InputError("this line holds nothing but a line's number", line.number or None)
-            else:
-                yield Row(line.number, _without(line.text, certain), True)
+        label = None if line.is_json else _LABEL.match(line.text)
+        is_alone = index == 0 and not following.text
+        in_a_run, had_label = had_label or _LABEL.match(following.text), label is not None
+        if label:
+            yield _after_label(line, label, is_expected=bool(in_a_run or is_alone))
             continue
         number, after = _number_of(line.text), _number_of(following.text)
         if line.is_json or number is None:

@@ -47,6 +47,7 @@ def system_from_lines(
     tokens, is_listed = lists.unwrapped([token for row in rows for token in row], declared)
     rows = _in_rows(tokens, rows)
     by_commas = is_listed and any(token.kind == "," for token in tokens)
+    _refuse_stray_marks(rows, by_commas)
     if not by_commas:
         _refuse_what_is_no_equation(rows)
     pieces = lists.without_labels(_formulas(rows, by_commas), declared)
@@ -71,6 +72,18 @@ def _in_rows(tokens: Sequence[Token], rows: Sequence[TokenRow]) -> list[TokenRow
     """Cuts tokens where the rows that they came from were cut."""
     row_at = {token.place: index for index, row in enumerate(rows) for token in row}
     return [list(row) for _, row in groupby(tokens, lambda token: row_at[token.place])]
+
+
+def _refuse_stray_marks(rows: Sequence[TokenRow], by_commas: bool) -> None:
+    """A line of dashes would change a sign, and a statement inside a list would be an equation."""
+    for row in rows:
+        if len(row) > 1 and all(token.kind in ("+", "-") for token in row):
+            raise InputError("a row of signs is no part of a polynomial", *row[0].place)
+        if by_commas and row[-1].kind in (";", ":") and row is not rows[-1]:
+            cause = (
+                "this line may be a heading or a command: in a list, end each entry with a comma"
+            )
+            raise InputError(cause, *row[0].place)
 
 
 def _refuse_what_is_no_equation(rows: Sequence[TokenRow]) -> None:

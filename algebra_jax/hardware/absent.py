@@ -10,6 +10,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,7 +56,10 @@ def compiling_for(target: Target, work: Callable[[StandIns], Result]) -> Result:
     def in_child(_: None) -> Result:
         chip = target.accelerator.chip
         logging.getLogger("jax._src.xla_bridge").setLevel(logging.CRITICAL)  # "No GPU is found."
-        with tuning.tuned_as(tuning.for_gpu(chip.compute_capability) if chip else tuning.TPU):
+        chosen = tuning.for_gpu(chip.compute_capability) if chip else tuning.TPU
+        if chosen.fused_kernel == "cudnn":  # It builds its kernels on the card, so XLA's stands in.
+            chosen = replace(chosen, fused_kernel="xla")
+        with tuning.tuned_as(chosen):
             if chip and uses_plugin:
                 return work(StandIns(_gpus(chip, target), "gpu"))
             return work(StandIns(jax.devices(), "cpu"))

@@ -59,7 +59,7 @@ class Tuning:
     keeps_remat: bool = True
     search_beams: int = 2048
     search_leaves: int = 65_536
-    training_positions: int = NO_LIMIT
+    training_positions: int = 1 << 17  # Enough to keep it busy: more would only cost memory.
     small_program: int = 0
     tree_nodes: int = 1024
     bgrpo_positions: int = 32_768

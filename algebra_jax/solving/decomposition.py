@@ -22,6 +22,7 @@ from algebra_jax.tasks.decomposition.problem import DecompositionProblem, defaul
 
 TIMEOUT = 30.0
 MODEL_SECONDS = 10.0  # Loading a model cannot be cut short, so with less left it is not tried.
+MODEL_SHARE = 0.8  # of the time that is left. The rest is for the thorough search.
 METHODS = ("auto", "model", "exact")
 
 
@@ -80,7 +81,9 @@ def decompose_all(
         beams = BeamSearch(name, options)
         left = [e for e in left if beams.suits(e.problem, any_shape=bool(options.model))]
         start = time.monotonic()
-        found = beams.persistently([e.problem for e in left], sum(e.seconds for e in left) / 2)
+        found = beams.persistently(
+            [e.problem for e in left], MODEL_SHARE * sum(e.seconds for e in left)
+        )
         for effort, result in zip(left, found, strict=True):
             effort.take_from_model(result, (time.monotonic() - start) / len(left))
     for effort in efforts:

@@ -5,16 +5,14 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from fractions import Fraction
+from collections.abc import Container, Iterator, Sequence
 from itertools import permutations
 
 from algebra_jax.algebra.decomposition import candidates, numeric
 from algebra_jax.algebra.decomposition.completion import complete, is_homogeneous
 from algebra_jax.algebra.decomposition.composition import Composition
 from algebra_jax.algebra.decomposition.single import inner_degrees
-from algebra_jax.algebra.decomposition.subsets import search_pool
+from algebra_jax.algebra.decomposition.subsets import search_subsets
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.errors import InputError, require
 from algebra_jax.solving import loading
@@ -24,8 +22,12 @@ from algebra_jax.tasks.decomposition import DecompositionTask
 from algebra_jax.tasks.decomposition.problem import DecompositionProblem
 from algebra_jax.tasks.vocabulary import END
 
-VARIANTS, SEEDS = 8, 3  # searches, and the beams of each that seed variable projection
-MORE_VARIANTS = 32  # With more inner polynomials than variables, the other methods are weak.
+# A *variant* is f with its variables permuted and negated, which gives the model another look.
+VARIANTS, SEEDS = 8, 3  # SEEDS answers of each variant's beam start variable projection.
+# With more inner polynomials than variables the other methods are weak, so this one goes on longer:
+# MORE_VARIANTS rounds with a new beam, and then the rest with none. Each round starts variable
+# projection at MIXTURES sets of inner polynomials, drawn from all the beams so far.
+MORE_VARIANTS, MORE_ROUNDS, MIXTURES = 32, 100, 20
 Guess = tuple[Polynomial | None, tuple[Polynomial, ...]]  # g, if the model wrote it, and the h_i
 
 
@@ -64,51 +66,47 @@ class BeamSearch:
         seconds: float = math.inf,
         seeds: int = SEEDS,
     ) -> list[Decomposition | None]:
-        """Searches again with variables permuted and negated.
-
-        With completion, it also pools the beams' proposals, and starts variable projection at them.
-        """
+        """Searches several variants of each problem, and with completion combines their beams."""
         found: dict[int, Decomposition] = {}
         deadline = time.monotonic() + seconds
-        denominators = [problem.f.content().denominator for problem in problems]
-        votes = [Counter[Polynomial]() for _ in problems]
-        searches = [MORE_VARIANTS if p.max_inner > len(p.f.support) else VARIANTS for p in problems]
-        for variant in range(MORE_VARIANTS):
-            rows = [row for row, most in enumerate(searches) if row not in found and variant < most]
+        votes = [_Votes(problem) for problem in problems]
+        for variant in range(MORE_ROUNDS):
+            rows = [r for r, own in enumerate(votes) if r not in found and variant < own.rounds]
             if not rows or time.monotonic() > deadline:
                 break
-            changes = [_change_of_variables(problems[row].f, variant) for row in rows]
-            shown = [
-                DecompositionProblem(
-                    (problems[row].f * denominators[row]).compose(there), problems[row].max_inner
-                )
-                for row, (there, _) in zip(rows, changes, strict=True)
-            ]
-            for row, (_, back), beam in zip(rows, changes, self._beams(shown), strict=True):
-                if isinstance(beam, InputError):
-                    continue
-                problem, scale = problems[row], Fraction(1, denominators[row])
-                guesses = [
-                    (
-                        g and g.scaled(scale),
-                        tuple(h.compose(back) for h in inner),
-                    )
-                    for g, inner in beam
-                ]
-                result = self._first_verified(problem, guesses)
+            beams = self._beams_of_variant([problems[row] for row in rows], variant)
+            for row, beam in zip(rows, beams, strict=True):
+                new = votes[row].add(beam)
+                result = self._first_verified(problems[row], beam, only=new)
+                if not result.composition and self.options.completion:
+                    result = votes[row].combined(variant, beam, seeds) or result
                 if result.composition:
                     found[row] = result
-                elif self.options.completion:
-                    votes[row].update(h.primitive() for _, inner in guesses for h in inner if h)
-                    if answer := next(_from_pool(problem, votes[row]), None):
-                        found[row] = replace(
-                            result, status="verified", method="model+completion", composition=answer
-                        )
-                    elif answer := _by_projection(problem, guesses[:seeds]):
-                        found[row] = replace(
-                            result, status="verified", method="model+projection", composition=answer
-                        )
         return [found.get(row) for row in range(len(problems))]
+
+    def _beams_of_variant(
+        self, problems: Sequence[DecompositionProblem], variant: int
+    ) -> list[list[Guess]]:
+        """The guesses are for the problems themselves, in their own variables."""
+        if variant >= MORE_VARIANTS:
+            return [[] for _ in problems]
+        changes = [_change_of_variables(problem.f, variant) for problem in problems]
+        denominators = [problem.f.content().denominator for problem in problems]
+        shown = [
+            DecompositionProblem((problem.f * denominator).compose(there), problem.max_inner)
+            for problem, denominator, (there, _) in zip(
+                problems, denominators, changes, strict=True
+            )
+        ]
+        return [
+            [
+                (g and g / denominator, tuple(h.compose(back) for h in inner))
+                for g, inner in ([] if isinstance(beam, InputError) else beam)
+            ]
+            for beam, denominator, (_, back) in zip(
+                self._beams(shown), denominators, changes, strict=True
+            )
+        ]
 
     def _beams(self, problems: Sequence[DecompositionProblem]) -> list[list[Guess] | InputError]:
         beams: dict[int, list[Guess] | InputError] = {}
@@ -134,10 +132,15 @@ class BeamSearch:
         return None, ()
 
     def _first_verified(
-        self, problem: DecompositionProblem, beam: Sequence[Guess]
+        self,
+        problem: DecompositionProblem,
+        beam: Sequence[Guess],
+        only: Container[Guess] | None = None,
     ) -> Decomposition:
         f, max_inner = problem.f, problem.max_inner
         for rank, (outer, inner) in enumerate(beam, start=1):
+            if only is not None and (outer, inner) not in only:
+                continue
             answer, method = Composition(outer, inner) if outer else None, "model"
             if self.options.completion and not (answer and answer.is_verified(f, max_inner)):
                 answer, method = complete(f, inner), "model+completion"
@@ -158,14 +161,50 @@ def _change_of_variables(f: Polynomial, variant: int) -> tuple[list[Polynomial],
     return there, back
 
 
-def _from_pool(problem: DecompositionProblem, votes: Counter[Polynomial]) -> Iterator[Composition]:
-    proposed = [h for h, _ in votes.most_common()]
-    for degree in inner_degrees(problem.f):
-        pool = candidates.interleaved(proposed, candidates.monomial_candidates(problem.f, degree))
-        yield from search_pool(problem.f, pool, degree, problem.max_inner)
+class _Votes:
+    """The inner polynomials that a problem's beams have proposed, and how often."""
 
+    def __init__(self, problem: DecompositionProblem) -> None:
+        self.f, self.max_inner = problem.f, problem.max_inner
+        self.is_wide = self.max_inner > len(self.f.support)
+        self.rounds = MORE_ROUNDS if self.is_wide else VARIANTS
+        self.counts, self.rng = Counter[Polynomial](), random.Random(0)
+        self._guesses: set[Guess] = set()
+        self._starts: set[frozenset[Polynomial]] = set()
 
-def _by_projection(problem: DecompositionProblem, guesses: Sequence[Guess]) -> Composition | None:
-    count = min(problem.max_inner, 4)
-    answers = (numeric.from_guess(problem.f, inner, count) for _, inner in guesses)
-    return next(filter(None, answers), None)
+    def add(self, beam: Sequence[Guess]) -> set[Guess]:
+        """Returns the guesses that no earlier beam had."""
+        self.counts.update(h.primitive() for _, inner in beam for h in inner if h)
+        new = set(beam) - self._guesses
+        self._guesses |= new
+        return new
+
+    def combined(self, variant: int, beam: Sequence[Guess], seeds: int) -> Decomposition | None:
+        # Later votes change the ranking little, so subsets are tried less often, and more deeply.
+        is_due = beam and (variant < VARIANTS or (variant + 1) % VARIANTS == 0)
+        effort = max((variant + 1) // VARIANTS, 1)
+        if is_due and (answer := next(self._from_subsets(effort), None)):
+            return Decomposition(self.f, self.max_inner, "verified", "model+completion", answer)
+        starts = [inner for _, inner in beam[:seeds]]
+        for start in [*starts, *(self._mixtures() if seeds and self.is_wide else ())]:
+            if answer := numeric.from_guess(self.f, start, min(self.max_inner, 4)):
+                return Decomposition(self.f, self.max_inner, "verified", "model+projection", answer)
+        return None
+
+    def _from_subsets(self, effort: float) -> Iterator[Composition]:
+        proposed = [h for h, _ in self.counts.most_common()]
+        for degree in inner_degrees(self.f):
+            monomials = candidates.monomial_candidates(self.f, degree)
+            ranked = candidates.interleaved(proposed, monomials)
+            yield from search_subsets(self.f, ranked, degree, self.max_inner, effort)
+
+    def _mixtures(self) -> list[list[Polynomial]]:
+        """Beams often hold all of the inner polynomials but one, though never in one answer."""
+        size, fresh = min(self.max_inner, 4) - 1, []
+        for _ in range(10 * MIXTURES if self.counts else 0):
+            drawn = self.rng.choices([*self.counts], [*self.counts.values()], k=size)
+            is_new = len(set(drawn)) == size and frozenset(drawn) not in self._starts
+            if is_new and len(fresh) < MIXTURES:
+                self._starts.add(frozenset(drawn))
+                fresh.append(drawn)
+        return fresh

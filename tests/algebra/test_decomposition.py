@@ -9,7 +9,7 @@ from algebra_jax.algebra.decomposition.composition import Composition, outer_rin
 from algebra_jax.algebra.decomposition.exact import monomial_decompositions
 from algebra_jax.algebra.decomposition.search import Search
 from algebra_jax.algebra.decomposition.single import single_decompositions
-from algebra_jax.algebra.decomposition.subsets import search_pool
+from algebra_jax.algebra.decomposition.subsets import search_subsets
 from tests.support import oracle, oracle_composed, poly, samples
 
 SEEDS = st.integers(0, 10**6)
@@ -107,7 +107,7 @@ def test_the_true_inner_polynomials_are_picked_from_a_pool():
     problems = samples(DecompositionTask(), 6)
     pool = list(dict.fromkeys(h for problem in problems for h in problem.label.inner))
     for problem in problems:
-        assert next(search_pool(problem.f, pool, 3, 3)).expand() == problem.f
+        assert next(search_subsets(problem.f, pool, 3, 3)).expand() == problem.f
 
 
 def test_trivial_and_oversized_answers_are_not_verified():

@@ -80,5 +80,5 @@ def _products(
         if left == 0 or (left > 0 and not exactly):
             yield factor
         if left > 0:
-            remaining = [(factor, power - 1)] * (power > 1) + list(factors[index + 1 :])
+            remaining = [(f, p) for f, p in [(factor, power - 1), *factors[index + 1 :]] if p]
             yield from (factor * other for other in _products(remaining, left, exactly))

@@ -11,37 +11,39 @@ from algebra_jax.algebra.decomposition.single import (
     single_decompositions,
 )
 from algebra_jax.algebra.decomposition.structure import separated
-from algebra_jax.algebra.decomposition.subsets import search_pool
+from algebra_jax.algebra.decomposition.subsets import search_subsets
 from algebra_jax.algebra.polynomial import Polynomial
 
 MAX_SEARCH_TERMS, MAX_SEARCH_DEGREE = 2_000, 64
 
 
-def by_structure(f: Polynomial, max_inner: int, pools: bool = True) -> Iterator[Composition]:
-    """Verified decompositions, found on demand. The search of `pools` is the slow part."""
+def by_structure(f: Polynomial, max_inner: int, subsets: bool = True) -> Iterator[Composition]:
+    """Verified decompositions, found on demand. Trying `subsets` of candidates is slow."""
     if inner_degrees(f):
-        yield from (a for a in _proposals(f, max_inner, pools) if a and a.is_verified(f, max_inner))
+        yield from (
+            a for a in _proposals(f, max_inner, subsets) if a and a.is_verified(f, max_inner)
+        )
 
 
 def monomial_decompositions(f: Polynomial, max_inner: int) -> Iterator[Composition]:
     """Those whose inner polynomials are bare monomials."""
     for degree in inner_degrees(f):
-        yield from search_pool(f, candidates.monomial_candidates(f, degree), degree, max_inner)
+        yield from search_subsets(f, candidates.monomial_candidates(f, degree), degree, max_inner)
 
 
-def _proposals(f: Polynomial, max_inner: int, pools: bool) -> Iterator[Composition | None]:
+def _proposals(f: Polynomial, max_inner: int, subsets: bool) -> Iterator[Composition | None]:
     yield _in_powers_of_variables(f)
     if len(f) > MAX_SEARCH_TERMS or f.degree > MAX_SEARCH_DEGREE:
         return
     yield from _from_separated_parts(f, max_inner)
-    if not pools or f.ring.field.order:
+    if not subsets or f.ring.field.order:
         return
     yield from monomial_decompositions(f, max_inner)
     for degree in (degrees := inner_degrees(f)):
-        pool = candidates.interleaved(
+        ranked = candidates.interleaved(
             candidates.structural_candidates(f, degree), candidates.monomial_candidates(f, degree)
         )
-        yield from search_pool(f, pool, degree, max_inner, effort=1 / len(degrees))
+        yield from search_subsets(f, ranked, degree, max_inner, effort=1 / len(degrees))
 
 
 def _in_powers_of_variables(f: Polynomial) -> Composition | None:

@@ -57,12 +57,12 @@ class Search:
     def _quick(self) -> Step:
         yield from ((answer, STRUCTURE) for answer in single_decompositions(self.f))
         sparse = len(self.f) <= FEW_TERMS
-        yield from self._structure(pools=sparse)
+        yield from self._structure(subsets=sparse)
         yield from self._fields(LIGHT)
         for work in QUICK:
             yield from self._projection(work)
         if not sparse:
-            yield from self._structure(pools=True)
+            yield from self._structure(subsets=True)
 
     def _thorough(self) -> Step:
         yield from self._projection(THOROUGH[0])
@@ -70,11 +70,11 @@ class Search:
         for work in THOROUGH[1:]:
             yield from self._projection(work)
 
-    def _structure(self, pools: bool) -> Step:
+    def _structure(self, subsets: bool) -> Step:
         before = None
         while STRUCTURE in self.methods and self.limit > 1 and self.limit != before:
             before = self.limit
-            yield next(exact.by_structure(self.f, self.limit, pools), None), STRUCTURE
+            yield next(exact.by_structure(self.f, self.limit, subsets), None), STRUCTURE
 
     @cached_property
     def _annihilators(self) -> Annihilators:

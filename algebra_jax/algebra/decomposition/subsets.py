@@ -1,4 +1,4 @@
-"""Searches a pool of polynomials for a few that can serve as f's inner polynomials.
+"""Searches many candidate polynomials for a few that can serve as f's inner polynomials.
 
 Completion over Q is too slow to try on thousands of subsets. So they are first screened together,
 by the same linear system at random points modulo a prime.
@@ -23,13 +23,19 @@ WORK = 30_000_000  # subsets × unknowns³: a fraction of a second
 MAX_COMPLETIONS = 40
 
 
-def search_pool(
-    f: Polynomial, pool: Sequence[Polynomial], inner_degree: int, max_inner: int, effort: float = 1
+def search_subsets(
+    f: Polynomial,
+    ranked: Sequence[Polynomial],
+    inner_degree: int,
+    max_inner: int,
+    effort: float = 1,
 ) -> Iterator[Composition]:
-    """Verified decompositions from subsets of `pool`, which has the likeliest polynomials first."""
-    pool = [h.primitive() for h in pool if 1 <= h.degree <= inner_degree]
-    forms = is_homogeneous(f) and all(h.degree == inner_degree and is_homogeneous(h) for h in pool)
-    degree, size = f.degree // inner_degree, min(max_inner, len(pool))
+    """Verified decompositions from subsets of `ranked`, which has the likeliest first."""
+    ranked = [h.primitive() for h in ranked if 1 <= h.degree <= inner_degree]
+    forms = is_homogeneous(f) and all(
+        h.degree == inner_degree and is_homogeneous(h) for h in ranked
+    )
+    degree, size = f.degree // inner_degree, min(max_inner, len(ranked))
     while count_monomials(max(size, 1), degree, forms) > MAX_UNKNOWNS and size:
         size -= 1
     if not size:
@@ -41,14 +47,14 @@ def search_pool(
     )
     target, values = (
         _evaluate(f.primitive(), points),
-        np.array([_evaluate(h, points) for h in pool]),
+        np.array([_evaluate(h, points) for h in ranked]),
     )
     cost = max(len(exponents), 8) ** 3
-    subsets = islice(_early_subsets(len(pool), size), math.ceil(effort * WORK / cost))
+    subsets = islice(_early_subsets(len(ranked), size), math.ceil(effort * WORK / cost))
     completions = 0
     while len(batch := np.array(list(islice(subsets, 1 + 1_000_000 // cost)))):
         for subset in batch[_spans(values[batch], exponents, target)]:
-            answer = complete(f, [pool[index] for index in subset], degree)
+            answer = complete(f, [ranked[index] for index in subset], degree)
             if answer and answer.is_verified(f, max_inner):
                 yield answer
             if (completions := completions + 1) >= MAX_COMPLETIONS:

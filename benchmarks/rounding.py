@@ -6,6 +6,8 @@ This does the same on a CPU, for every product that does not ask for a higher pr
 
 import argparse
 import contextlib
+import operator
+import statistics
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +16,7 @@ import jax.numpy as jnp
 from jax.extend.core import primitives
 from jax.interpreters import mlir
 
-from algebra_jax import evaluate, load_model
+from algebra_jax import load_model
 from algebra_jax.configuration.conversion import samplers
 from algebra_jax.configuration.locations import shipped, shipped_names
 from algebra_jax.data.held_out import held_out
@@ -22,7 +24,7 @@ from algebra_jax.data.workers import Workers
 from algebra_jax.formats import tables
 from algebra_jax.hardware import tuning
 
-MANTISSA_BITS = {"float32": 23, "tf32": 10, "tpu": 7}
+MANTISSA_BITS = {"tf32": 10, "tpu": 7}
 _bits = [23]
 _exact_product = jax.extend.core.Primitive("exact_product")
 
@@ -56,20 +58,23 @@ def rounding_like(device: str) -> Iterator[None]:
         rules["cpu"][product] = original
 
 
-def greedy_accuracy(name: str, count: int, changes: dict[str, Any]) -> dict[str, float]:
-    """On test problems of the model's task with these changes. It includes a graded task's mean."""
-    model = load_model(shipped(name))
-    [task] = samplers(model.settings.task, (changes,)).values()
-    metrics = evaluate(model, held_out(task, "test", count, Workers()), beam=1)["metrics"]
-    return {key: metrics[key] for key in ("greedy", "cost") if key in metrics}
-
-
 SETS: dict[str, dict[str, Any]] = {
     "decomposition": {"family": "homogeneous", "inner_degree": 3, "outer_degree": 3}
     | {"inner_variables": 3, "outer_variables": 3},
     "groebner": {"variables": 3},
     "groebner_13": {"density": 0.3},
+    "variable_order": {"label_orders": 0},
 }
+
+
+def greedy_answers(name: str, count: int, changes: dict[str, Any]) -> list[tuple[Any, bool]]:
+    """Each answer and its verdict, on those test problems of the changed task that it can read."""
+    model = load_model(shipped(name))
+    task, [sampler] = model.settings.task, samplers(model.settings.task, (changes,)).values()
+    problems = held_out(sampler, "test", count, Workers(), task)
+    beams = model.predictor().beam_search([*map(task.encode_prompt, problems)], 1)
+    judged = (task.judge(p, beam.answers()) for p, beam in zip(problems, beams, strict=True))
+    return [(answers[0], verdicts[0]) for answers, verdicts in judged]
 
 
 def main() -> None:
@@ -78,12 +83,14 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=300)
     arguments, rows = parser.parse_args(), []
     for name in arguments.models:
+        found = {"float32": greedy_answers(name, arguments.count, SETS[name])}
         for device in MANTISSA_BITS:
-            with contextlib.nullcontext() if device == "float32" else rounding_like(device):
-                found = greedy_accuracy(name, arguments.count, SETS.get(name, {}))
-            rows += [
-                {"model": name, "rounding": device, "metric": k, "value": found[k]} for k in found
-            ]
+            with rounding_like(device):
+                found[device] = greedy_answers(name, arguments.count, SETS[name])
+        for device, answers in found.items():
+            right = statistics.fmean(verdict for _, verdict in answers)
+            same = statistics.fmean(map(operator.eq, answers, found["float32"]))
+            rows.append({"model": name, "rounding": device, "greedy": right, "same answer": same})
     print(tables.markdown(rows))
 
 

@@ -7,7 +7,11 @@ import runpy
 import pytest
 import sympy
 
-from tests.support import needs_singular
+from algebra_jax.configuration.loading import to_settings
+from benchmarks import real_systems
+from benchmarks.figure8 import knowing_the_family
+from benchmarks.real_systems import read_folder, summary
+from tests.support import needs_singular, samples
 
 needs_torch = pytest.mark.skipif(
     not importlib.util.find_spec("transformers"), reason="the extra bench is absent"
@@ -72,3 +76,40 @@ def test_compositions_are_reported_by_kind(run):
     )
     assert (records[0]["set"], records[0]["problems"]) == ("small", 2)
     assert sum(record["problems"] for record in records[1:]) == 2 * 5
+
+
+def test_telling_systems_are_chosen_by_a_rule_that_favours_no_method():
+    times = {"easy": (0.02, 0.04), "hopeless": (3, 3), "a": (0.001, 0.16), "b": (3, 0.03)}
+    rows = summary({name: dict(zip("xy", pair, strict=True)) for name, pair in times.items()}, 3)
+    assert [(row["solved"], row["telling"]) for row in rows] == [(1, 2), (2, 2)]
+    assert [row["speed-up"] for row in rows] == pytest.approx([1, (0.03 / 0.0048) ** 0.5])
+
+
+@needs_singular
+def test_real_systems_come_from_a_folder_of_any_format(tmp_path, monkeypatch):
+    (tmp_path / "a.xml").write_text(
+        "<INTPS><vars>x,y</vars><basis><poly>x^2-y</poly><poly>x*y-3</poly></basis></INTPS>"
+    )
+    (tmp_path / "b.ms").write_text("x,y\n7\nx^2-y,\nx*y-3\n")
+    (tmp_path / "c").write_text("2\nx^2-y;\nx*y-3;\n\nTITLE : a test\n")
+    (tmp_path / "notes.txt").write_text("These are the systems.\n")
+    systems = dict(read_folder(tmp_path))
+    assert [str(s[0]) for s in systems.values()] == [
+        "x^2 + 32002*y",
+        "x^2 + 6*y",
+        "x^2 + 32002*y",
+    ]
+    monkeypatch.setattr(
+        "sys.argv", ["", str(tmp_path), "--models", "--each", str(tmp_path / ".times")]
+    )
+    real_systems.main()
+    times = json.loads((tmp_path / ".times").read_text())
+    assert [(name, *own) for name, own in times.items()] == [
+        (n, "given", "rare first") for n in "abc"
+    ]
+
+
+def test_the_exact_method_for_figure_8_solves_every_valid_problem():
+    task = to_settings("figure8:labels=signs_kept").task
+    answers = [(problem, knowing_the_family(problem)) for problem in samples(task, 150)]
+    assert all(answer and answer.expand() == problem.f for problem, answer in answers)

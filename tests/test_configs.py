@@ -29,6 +29,8 @@ def test_every_run_is_valid_and_the_largest_traces_at_full_size(name, tmp_path):
         datasets = samplers(settings.task, settings.eval.datasets or settings.data.datasets)
         rows |= {label if dataset == "all" else f"{label},{dataset}" for dataset in datasets}
     assert set(sweep.experiment.paper) <= rows
+    if name == "sequences":  # Its sizes come from a file.
+        return
     largest = max(runs, key=lambda settings: settings.model.width)
     # Layers are alike, and tracing each one again would only take time.
     layers = {

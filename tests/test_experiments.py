@@ -1,11 +1,14 @@
 import csv
 import json
+import sys
 
 import pytest
 
 from algebra_jax import Stage, grid, report
 from algebra_jax.errors import ConfigError
+from algebra_jax.experiments.local_gpus import run_on_each_gpu
 from algebra_jax.experiments.sweep import Sweep, expand
+from algebra_jax.formats import tables
 from algebra_jax.training import run
 
 
@@ -17,7 +20,7 @@ def pretend_training(monkeypatch):
 
     def train(config, directory):
         made.append(config)
-        write_manifest(directory, to_settings(config))
+        write_manifest(directory, to_settings(config), {})
         test = {"all": {"metrics": {"beam@30": config.seed % 10 / 10}}}
         (directory / "results.json").write_text(json.dumps({"format_version": 1, "test": test}))
 
@@ -110,3 +113,45 @@ def test_a_figure_names_its_split_and_keeps_within_all_problems(swept):
     drawn = [path.vertices[:, 1] for part in axes.collections for path in part.get_paths()]
     assert drawn
     assert min(map(min, drawn)) >= 0
+
+
+def test_each_gpu_gets_one_run_at_a_time_and_a_stage_waits_for_its_start(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    sweep = Sweep("small_rl:labels=raw,method=rank", {}, tmp_path)
+    folders = [str(tmp_path / run.name) for run in sweep.runs]
+    starts = [run.parent and str(tmp_path / run.parent.name / "results.json") for run in sweep.runs]
+    script = f"""import os, sys
+i, gpu = int(sys.argv[1][8:]), os.environ["CUDA_VISIBLE_DEVICES"]
+os.mkdir(lock := {str(tmp_path)!r} + "/gpu" + gpu)
+assert not {starts}[i] or os.path.exists({starts}[i])
+os.makedirs({folders}[i])
+print(gpu, file=open({folders}[i] + "/results.json", "w"))
+os.rmdir(lock)"""
+    run_on_each_gpu(sweep, [sys.executable, "-c", script])
+    used = [path.read_text() for path in tmp_path.rglob("results.json")]
+    assert (len(used), set(used)) == (6, {"3\n", "5\n"})
+
+
+def test_a_plan_for_a_sweep_is_the_sum_of_its_runs(cli):
+    words = ["--config=groebner_bgrpo:smoke", "--dry-run", "--target=v5litepod-4", "--json"]
+    [plan] = cli("sweep", *words).records
+    assert (plan["target"], plan["compiler"], len(plan["runs"])) == ("v5e:4", "cpu", 2)
+    assert plan["hours"] == pytest.approx(sum(run["hours"] for run in plan["runs"]))
+    assert plan["hours"] == pytest.approx(plan["flops"] / (4 * 197e12 * plan["peak_share"]) / 3600)
+
+
+def test_a_table_has_a_column_for_each_swept_field_and_a_pdf_has_truetype(
+    pretend_training, cli, tmp_path
+):
+    cli("sweep", "--config=decomposition_rl:width=256", "--workdir", tmp_path)
+    made = report(tmp_path, axis="bars")
+    assert made.table().splitlines()[0].replace(" ", "").startswith("|width|method|seeds|")
+    made.save(tmp_path / "figure.pdf")
+    pdf = (tmp_path / "figure.pdf").read_bytes()
+    assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)
+
+
+def test_a_label_is_never_a_formula_or_markup():
+    rows = [{"run": "=1+1"}, {"run": "_x_ $|\ny"}]
+    assert tables.comma_separated(rows, ["run"]).splitlines()[1:] == ["'=1+1", "_x_ $| y"]
+    assert tables.markdown(rows).splitlines()[3] == r"| \_x\_ \$\| y |"

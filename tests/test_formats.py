@@ -1,6 +1,7 @@
 """Each archive in formats/ was written in that format, and is never written again.
 
 It holds a run paused at step 2 of 4, its export, and shards with their problems in shards.jsonl.
+Format 2's run is in bfloat16. That archive also holds a paused run on a file, which is since gone.
 released.tar.gz holds a sweep by commit a9ca294, whose BGRPO stage was paused at step 1 of 2.
 """
 
@@ -62,3 +63,13 @@ def test_a_released_sweep_is_reported_and_finished(cli, tmp_path, caplog):
     )
     assert (outcome.status, "Resuming from step 1" in caplog.text) == (0, True)
     assert len(cli("report", sweep, "--json").records) == 2
+
+
+def test_a_released_run_on_a_file_resumes_with_no_hash_and_its_held_out_problems(tmp_path):
+    with tarfile.open(ROOT / "tests/formats/2.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    run = tmp_path / "file_run"
+    held = json.loads((run / "data/held_out.json").read_text())["test"]
+    assert train(load_config(str(run), **{"run.pause_at": 0}), run)["steps"] == 4
+    tested = [json.loads(line)["problem"] for line in (run / "predictions.jsonl").open()]
+    assert tested == [*map(json.loads, held[:2])] != []

@@ -4,6 +4,9 @@ from algebra_jax.configuration.loading import config_names
 from tests.support import ROOT
 
 EXAMPLES = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("examples/*/config.py"))
+EXAMPLES += [
+    pytest.param(f"examples/{name}.py", marks=pytest.mark.slow) for name in ("gcd", "derivative")
+]
 
 # The docs' own commands run decomposition_paper and groebner_bgrpo.
 BASES = {"quickstart", "decomposition_rl", "groebner_paper"}
@@ -13,7 +16,11 @@ CONFIGS = [pytest.param(n, marks=() if n in BASES else pytest.mark.slow) for n i
 @pytest.mark.parametrize("name", [*CONFIGS, *EXAMPLES])
 def test_the_smoke_variant_runs_every_stage_and_reports(cli, tmp_path, monkeypatch, name):
     monkeypatch.chdir(ROOT)
-    outcome = cli("sweep", f"--config={name}:smoke", "--workdir", tmp_path)
+    (tmp_path / "lines").write_text(
+        "".join(f"{a} {b}\t{a + b}\n" for a in range(20) for b in range(20))
+    )
+    files = [f"--config.data.file={tmp_path / 'lines'}"] if name == "sequences" else []
+    outcome = cli("sweep", f"--config={name}:smoke", *files, "--workdir", tmp_path)
     assert outcome.status == 0, outcome.err
     rows = cli("report", tmp_path, "--json").records
     assert len(rows) >= len(list(tmp_path.rglob("run.json"))) > 0

@@ -65,4 +65,4 @@ def _summary_lines(dataset: str, summary: Mapping[str, Any]) -> Iterator[str]:
         if name in intervals:
             low, high = (format_metric(name, end, intervals) for end in intervals[name])
             note = f"  (95% interval {low} to {high})"
-        yield f"  {name:<18}{format_metric(name, value, intervals):>8} over {count}{note}"
+        yield f"  {name:<17} {format_metric(name, value, intervals):>8} over {count}{note}"

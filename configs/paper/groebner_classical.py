@@ -3,7 +3,10 @@
     algebra-jax sweep --config groebner_classical --workdir runs/classical
 
 The paper measures 5 to 8 ms inside SageMath. Our times include starting the engine's process.
+msolve gets a column if it is on the PATH. Singular then turns its grevlex basis into the lex one.
 """
+
+import shutil
 
 from ml_collections import ConfigDict
 
@@ -11,7 +14,14 @@ from algebra_jax import Experiment, load_config
 
 PAPER = {(2, 1.0): 0.005, (3, 0.6): 0.005, (4, 0.3): 0.006, (5, 0.2): 0.008}
 EXPERIMENT = Experiment(
-    metrics=("classical_seconds", "classical", "reduce_seconds", "reduce"),
+    metrics=(
+        "classical_seconds",
+        "classical",
+        "msolve_seconds",
+        "msolve",
+        "reduce_seconds",
+        "reduce",
+    ),
     paper={
         f"train,variables={n},density={d}": {"classical_seconds": x, "classical": 1.0}
         for (n, d), x in PAPER.items()
@@ -23,5 +33,5 @@ def get_config() -> ConfigDict:
     config = load_config("groebner", n=5)
     config.trainer = "baselines"
     config.eval.datasets = [{"variables": n, "density": d} for n, d in PAPER]
-    config.eval.baselines = ("classical", "reduce")
+    config.eval.baselines = ("classical", *(["msolve"] if shutil.which("msolve") else []), "reduce")
     return config

@@ -9,6 +9,7 @@ from algebra_jax.algebra.monomials import all_monomials
 from algebra_jax.algebra.polynomial import Ring
 from algebra_jax.data.held_out import held_out
 from algebra_jax.data.workers import Workers
+from algebra_jax.solving.decomposition import decompose_all
 from algebra_jax.solving.guided_search import BeamSearch
 from algebra_jax.solving.options import Options
 from algebra_jax.tasks.decomposition.problem import DecompositionProblem
@@ -77,8 +78,42 @@ def test_completion_and_auto_add_to_the_shipped_model(cli, problem_file):
         solved.append([record for record in records if record["status"] != "not_found"])
         for record in solved[-1]:
             assert_verified(record)
-    assert 6 <= len(solved[0]) <= len(solved[1]) <= len(solved[2])
+    assert 6 <= len(solved[0]) < len(solved[1]) < len(solved[2]) == 24
     assert all(1 <= record["rank"] <= 10 for record in solved[1])
+
+
+def test_four_inner_polynomials_are_pieced_together_from_many_beams(monkeypatch):
+    inner = [
+        "4a0^3 + a0*a1^2 - 2a1^2*a2",
+        "3a0^2*a1 + a1*a2^2",
+        "a0*a2^2 - 5a1^3",
+        "a1^2*a2 + 2a2^3",
+    ]
+    f = poly("b0^2*b1 - 2b1*b2*b3 + 3b3^3").compose([poly(h, "a0 a1 a2") for h in inner])
+    right, wrong = [poly(h, "a0 a1 a2") for h in inner], poly("a0*a1*a2 + a0^2*a2", "a0 a1 a2")
+    asked = []
+
+    def beams(self, problems, variant):
+        """No beam has two right ones, none has the third, and the last comes after 8 variants."""
+        asked.append(variant)
+        return [[(None, (right[3 if variant > 10 else variant % 2], wrong))] for _ in problems]
+
+    monkeypatch.setattr(BeamSearch, "_beams_of_variant", beams)
+    search = BeamSearch("decomposition", Options())
+    assert search.persistently([DecompositionProblem(f, 3)]) == [None]
+    assert asked == [*range(8)]
+    [found] = search.persistently([DecompositionProblem(f, 4)], seeds=1)
+    assert_verified(found.to_record())
+    assert (found.method, 10 < asked[-1] < 32) == ("model+projection", True)
+
+
+@pytest.mark.slow
+def test_auto_finds_four_inner_polynomials_in_three_variables():
+    problems = held_out(DecompositionTask(outer_variables=(4,)), "validation", 30, Workers())
+    results = decompose_all([DecompositionProblem(p.f, 4) for p in problems], Options(), 600)
+    assert {"model+completion", "model+projection"} <= {result.method for result in results}
+    for result in results:
+        assert_verified(result.to_record())
 
 
 def test_evaluation_counts_what_sympy_confirms(cli, problem_file, tmp_path):

@@ -185,8 +185,23 @@ def test_reading_off_copies_terms_and_does_no_arithmetic():
 
 @pytest.mark.parametrize(("variables", "name"), [(2, "groebner"), (13, "groebner_13")])
 def test_the_default_model_fits_the_system_and_is_named(variables, name):
-    problems = samples(GroebnerTask(variables=variables, density=0.1), 20)
-    problems.sort(key=lambda p: sum(map(len, p.system)))
-    results = ((p, solver.solve_system(p, Options("model", beam=8), 600)) for p in problems[:3])
-    problem, result = next((p, result) for p, result in results if result.polynomials)
-    assert (result.to_record()["model"], result.polynomials) == (name, problem.basis)
+    problems = samples(GroebnerTask(variables=variables, density=0.1), 8)
+    options = Options("model", beam=8, completion=False)
+    results = [solver.solve_system(problem, options, 600) for problem in problems]
+    assert {result.to_record()["model"] for result in results} == {name}
+    assert sum(r.polynomials == p.basis for r, p in zip(results, problems, strict=True)) >= 6
+
+
+def test_a_result_credits_completion_and_says_that_solutions_may_be_missing():
+    katsura = ["a + 2b + 2c + 2d - 1", "a^2 + 2b^2 + 2c^2 + 2d^2 - a"]
+    katsura += ["2a b + 2b c + 2c d - b", "b^2 + 2a c + 2b d - c"]
+    completed = groebner(katsura, 7, method="model")
+    assert (completed.status, completed.method) == ("consistent", "model+completion")
+    assert "some solutions in the field" in str(completed) and "missing" in completed.message
+    alone = groebner(katsura, 7, method="model", completion=False)
+    assert (alone.status, "--method auto" in alone.message) == ("not_found", True)
+
+
+def test_reading_off_gets_a_fifth_of_the_bases_in_13_variables():
+    problems = samples(GroebnerTask(variables=13, density=0.3), 100)
+    assert sum(read_off(problem.system) == problem.basis for problem in problems) >= 20

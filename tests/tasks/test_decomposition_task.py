@@ -141,3 +141,35 @@ def test_a_wrong_label_in_a_file_is_refused():
 def test_impossible_settings_name_their_field(fields):
     with pytest.raises(ConfigError, match=next(iter(fields))):
         DecompositionTask(**fields)
+
+
+FIGURE_8 = {"family": "separate", "inner_degree": (1, 2, 3), "outer_degree": (1, 2, 3)}
+
+
+def test_the_separate_family_gives_each_inner_polynomial_one_variable():
+    problems = samples(DecompositionTask(**FIGURE_8), 300)
+    for problem in problems[:40]:
+        assert oracle_composed(problem.label.outer, problem.label.inner).expand() == oracle(
+            problem.f
+        )
+    assert {tuple(h.support for h in p.label.inner) for p in problems} == {((0,), (1,), (2,))}
+    assert {len(p.label.outer) for p in problems} == {1, 2, 3}
+    for degree in (1, 2, 3):
+        assert 75 < sum(p.label.outer.degree == degree for p in problems) < 125
+        assert 75 < sum(p.label.inner[1].degree == degree for p in problems) < 125
+
+
+def test_losing_signs_keeps_only_those_that_the_authors_writer_keeps():
+    kept, lost = (samples(DecompositionTask(**FIGURE_8, lose_signs=x), 1000) for x in (False, True))
+    for before, after in zip(kept[:100], lost, strict=False):
+        assert before.label.inner == after.label.inner
+        for f, written in ((before.f, after.f), (before.label.outer, after.label.outer)):
+            expected = [(m, c if c == -1 or sum(m) == m[0] else abs(c)) for m, c in f.terms()]
+            assert written.terms() == expected
+    assert 0.14 < sum(p.label.expand() == p.f for p in lost) / 1000 < 0.21
+
+
+def test_figure8_writes_its_labels_valid_or_not(cli):
+    records = cli("generate", "--config=figure8", "--count=30").records
+    valid = {oracle_composed(r["outer"], r["inner"]).expand() == oracle(r["f"]) for r in records}
+    assert valid == {True, False}

@@ -3,7 +3,7 @@
     algebra-jax sweep --config examples/derivative.py --workdir runs/derivative
 
 A question is nested lists, such as ["*", "x", ["sin", "x"]]. An answer is in prefix notation.
-docs/extending.md has the results.
+docs/tasks.md has the results.
 """
 
 import random

@@ -3,7 +3,7 @@
     algebra-jax sweep --config examples/gcd.py --workdir runs/gcd
     algebra-jax evaluate --model runs/gcd/train/base=420,small=False/seed=0 --by gcd
 
-docs/extending.md has the results. Int2Int reports 84.6% in base 1000.
+docs/tasks.md has the results. Int2Int reports 84.6% in base 1000.
 """
 
 import math

@@ -7,9 +7,11 @@ import pytest
 
 from algebra_jax import DecompositionTask, GroebnerTask, default_config
 from algebra_jax.configuration.loading import config_names
+from algebra_jax.tasks.variable_order import VariableOrderTask
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TRAINING = ("tutorial", "tasks", "extending")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -20,7 +22,13 @@ def test_links_and_python_examples(page):
     assert not doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(p, marks=pytest.mark.slow if p.stem in TRAINING else (), id=p.name)
+        for p in PAGES
+    ],
+)
 def test_commands_run_as_written(page, cli, tmp_path, monkeypatch):
     """Blocks with a title are saved, sh runs, and console prints what it shows."""
     monkeypatch.chdir(tmp_path)
@@ -42,7 +50,7 @@ def test_commands_run_as_written(page, cli, tmp_path, monkeypatch):
 
 def test_every_config_and_field_is_documented():
     names = set(config_names())
-    for task in (DecompositionTask, GroebnerTask):
+    for task in (DecompositionTask, GroebnerTask, VariableOrderTask):
         for section, value in default_config(task).to_dict().items():
             names |= set(value) if isinstance(value, dict) else {section}
     assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/configs.md").read_text()))

@@ -3,7 +3,7 @@
     python examples/pair_selection/train.py runs/pairs.msgpack
     python examples/pair_selection/measure.py runs/pairs.msgpack
 
-docs/extending.md has the results.
+docs/tasks.md has the results.
 """
 
 import argparse

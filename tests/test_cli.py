@@ -47,11 +47,6 @@ def test_one_bad_line_loses_no_other_answer(cli, tmp_path, command):
         ("train --config quickstart --dry-run --config.model.name=hatsolver", "task.levels"),
         ("train --config quickstart --dry-run --config.train.steps", "needs a value"),
         ("train --config quickstart", "--workdir"),
-        (
-            "train --config groebner --dry-run --config.model.name=hi_transformer "
-            "--config.model.top_down=addition",
-            "ignores model.top_down",
-        ),
         ("train --config quickstart --dry-run --config.train.optimizer=sgd", "one of adam, muon"),
         ("train --config quickstart --dry-run --config.init_from=absent", "no work directory"),
         ("groebner x --order revlex", "grevlex"),
@@ -63,6 +58,12 @@ def test_bad_usage_gets_one_line_and_status_2(cli, line, cause):
     outcome = cli(*line.split())
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert cause in outcome.err
+
+
+def test_a_field_that_the_model_ignores_gets_a_warning_and_no_refusal(cli, caplog):
+    fields = "--config.model.name=hi_transformer", "--config.model.top_down=addition"
+    assert cli("train", "--config=groebner:smoke", "--dry-run", *fields).status == 0
+    assert "ignores model.top_down" in caplog.text
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -122,6 +123,7 @@ def test_the_built_package_works_outside_the_checkout(tmp_path):
         "decomposition",
         "groebner",
         "groebner_13",
+        "variable_order",
     ]
     assert (tmp_path / "lib/algebra_jax/experiments/job.sh").exists()
     assert (

@@ -140,4 +140,6 @@ def test_a_ranking_changes_no_lex_basis(engine):
         graded = race.race([(0, classical.grevlex_way(system, engine, ranking))], 60).basis
         symbols = sympy.symbols(["xyz"[i] for i in ranking])
         expected = sympy.groebner([*map(oracle, texts)], *symbols, modulus=101, order="grevlex")
-        assert {sympy.Poly(oracle(g), *symbols, modulus=101) for g in graded} == set(expected.polys)
+        # Not as sets: two equal Poly objects can differ in their hashes.
+        polys = [sympy.Poly(oracle(g), *symbols, modulus=101) for g in graded]
+        assert sorted(polys, key=str) == sorted(expected.polys, key=str)

@@ -104,18 +104,14 @@ def hat_encoder(arguments: Arguments) -> Iterator[Row]:
 
 def hat_step(arguments: Arguments) -> Iterator[Row]:
     for width in (64,) if arguments.smoke else (64, 128, 256):
-        flat, suffix = _time_step(_subject(arguments, "flat", width), 2), f"_{width}" * (width > 64)
-        for name, memory in (("hat_step", "leaves"), ("hat_step_pooled", "pooled"))[
-            : 1 + (not suffix)
-        ]:
+        flat = _time_step(_subject(arguments, "flat", width), 2)
+        memories = {f"hat_step_{width}": "leaves"}
+        if width == 64:
+            memories = {"hat_step": "leaves", "hat_step_pooled": "pooled"}
+        for name, memory in memories.items():
             tree = _subject(arguments, "hat3", width, **{"model.memory": memory})
-            yield Row(
-                name + suffix,
-                _time_step(tree),
-                flat,
-                3 * tree.work(tree.batch.answers.size),
-                _sizes(tree),
-            )
+            work = 3 * tree.work(tree.batch.answers.size)
+            yield Row(name, _time_step(tree), flat, work, _sizes(tree))
 
 
 def hat_scaling(arguments: Arguments) -> Iterator[Row]:

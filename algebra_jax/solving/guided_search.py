@@ -200,7 +200,7 @@ class _Votes:
 
     def _mixtures(self) -> list[list[Polynomial]]:
         """Beams often hold all of the inner polynomials but one, though never in one answer."""
-        size, fresh = min(self.max_inner, 4) - 1, []
+        size, fresh = min(self.max_inner, 4) - 1, list[list[Polynomial]]()
         for _ in range(10 * MIXTURES if self.counts else 0):
             drawn = self.rng.choices([*self.counts], [*self.counts.values()], k=size)
             is_new = len(set(drawn)) == size and frozenset(drawn) not in self._starts

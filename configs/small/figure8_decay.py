@@ -2,7 +2,7 @@
 
     algebra-jax sweep --config figure8_decay --workdir runs/figure8_decay
 
-The paper stops at step 180, and peaks at a base of 20. See docs/results.md.
+The paper stops at step 180, and peaks at a base of 20. We have not run this sweep at its full size.
 """
 
 from ml_collections import ConfigDict

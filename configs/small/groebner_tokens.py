@@ -1,10 +1,10 @@
-"""The Gröbner paper's three models on the paper's own tokens, for an hour of one core each.
+"""The Gröbner paper's three models on the paper's own tokens, at a size for one CPU core.
 
     algebra-jax sweep --config groebner_tokens --workdir runs/groebner_tokens
 
 The model is far smaller than the paper's, and the curriculum is our own: it has only systems whose
 equations are barely mixed. The test systems are mixed in full, as the paper's are.
-See docs/results.md.
+The steps are estimates of an hour each. The sweep has not been run to its end, so it has no result.
 """
 
 from typing import Literal
@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 from algebra_jax import Experiment, Stage, grid, load_config
 
-STEPS = {"hat3": 880, "hat2": 600, "flat": 200}  # an hour, at the default n
+STEPS = {"hat3": 880, "hat2": 600, "flat": 200}
 EXPERIMENT = Experiment(
     [Stage("train", grid(model=[*STEPS]))], metrics=("greedy", "token_accuracy", "read_off")
 )

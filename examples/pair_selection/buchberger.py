@@ -131,7 +131,7 @@ class Run:
 
 
 # Each rule picks the pair with the least value, and of those the oldest.
-RULES: dict[str, Callable[[Pair], object]] = {
+RULES: dict[str, Callable[[Pair], int | tuple[int, int]]] = {
     "degree": lambda pair: sum(pair.lcm),
     "normal": lambda pair: key_of(pair.lcm),
     "sugar": lambda pair: (pair.sugar, key_of(pair.lcm)),

@@ -16,7 +16,7 @@ FEATURES, WIDTH, PAIRS_IN_A_BATCH = 30, 48, 512
 
 def divides(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """[a, b], for monomials whose exponents are [variables, a] and [variables, b]."""
-    return (a[:, :, None] <= b[:, None]).all(0)
+    return np.all(a[:, :, None] <= b[:, None], axis=0)
 
 
 def features(run: Run) -> np.ndarray:
@@ -74,7 +74,7 @@ _apply = jax.jit(Policy().apply)
 
 
 def log_probabilities(params: Any, states: Sequence[np.ndarray]) -> list[np.ndarray]:
-    found = {}
+    found: dict[int, np.ndarray] = {}
     for indices, pairs, real in padded(states):
         found |= dict(zip(indices, np.asarray(_apply(params, pairs, real)), strict=False))
     return [found[index][: len(state)] for index, state in enumerate(states)]

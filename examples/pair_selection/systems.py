@@ -24,7 +24,7 @@ def random_system(
         return tuple(b - a - 1 for a, b in pairwise([-1, *bars, places]))
 
     def polynomial() -> dict[Exponents, int]:
-        f, size = {}, rng.randint(2, terms)
+        f, size = dict[Exponents, int](), rng.randint(2, terms)
         while len(f) < size:
             f[monomial()] = rng.randrange(1, prime)
         return f

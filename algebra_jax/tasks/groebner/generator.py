@@ -119,7 +119,7 @@ class GroebnerGenerator:
             for i, diagonal in enumerate([*basis, *zeros])
         ]
         rng.shuffle(rows)
-        # Full mixing draws no number here, so that a seed gives the samples that it always has.
+        # Full mixing must draw no number here: stored datasets depend on what each seed gives.
         kept = (
             [row for row in rows[:i] if self.mixing == 1 or rng.random() < self.mixing]
             for i in range(len(rows))

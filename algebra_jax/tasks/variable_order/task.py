@@ -26,9 +26,8 @@ from algebra_jax.tasks.vocabulary import Vocabulary
 Names = tuple[str, ...]
 PRIME = 32003
 _SUPPLY = Ring.numbered("x", 48, field_of_order(PRIME))
-LEAST_SECONDS = (
-    1e-3  # A time is taken to be this much longer, so that noise below it counts little.
-)
+# A time is taken to be this much longer, so that noise below it counts little.
+LEAST_SECONDS = 1e-3
 
 
 @dataclass(frozen=True)

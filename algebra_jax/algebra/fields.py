@@ -107,6 +107,12 @@ def _finite_field(order: int) -> Field:
     raise InputError(f"no field has {order} elements: give a prime, a prime power, or 0 for Q")
 
 
+class Element(int):
+    """The number of an element of GF(p^k). As an operand it is that element, not 1 + ... + 1."""
+
+    __slots__ = ()
+
+
 def exact_number(value: Any) -> Coefficient | None:
     """The value of a number of Python, NumPy or SymPy, or None if it is no number.
 

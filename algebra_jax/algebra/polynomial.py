@@ -20,7 +20,14 @@ from flint.utils.flint_exceptions import DomainError
 
 from algebra_jax.algebra import limits
 from algebra_jax.algebra.dense import dense_of, terms_of
-from algebra_jax.algebra.fields import GENERATOR, RATIONALS, Coefficient, Field, exact_number
+from algebra_jax.algebra.fields import (
+    GENERATOR,
+    RATIONALS,
+    Coefficient,
+    Element,
+    Field,
+    exact_number,
+)
 from algebra_jax.algebra.printing import format_terms
 from algebra_jax.errors import DivisionError, InputError, OperandError
 
@@ -166,7 +173,7 @@ class Polynomial:
         for monomial, digit in terms:
             value = digit * field.characteristic ** monomial[-1]
             merged[monomial[:-1]] = merged.get(monomial[:-1], 0) + value
-        return list(merged.items())
+        return [(monomial, Element(c)) for monomial, c in merged.items()]
 
     def arrays(self) -> tuple[np.ndarray, list[Any]]:
         """The exponents, [terms, variables], and the coefficients. Far quicker than `terms`."""
@@ -224,7 +231,7 @@ class Polynomial:
     def monic(self) -> "Polynomial":
         return self.scaled(self.ring.field.inverse(self.leading_term()[1])) if self else self
 
-    def content(self) -> Fraction:
+    def content(self) -> Coefficient:
         """Over Q, the c that leaves self / c coprime integers with a positive leading one.
 
         Over a finite field, the leading coefficient.
@@ -232,14 +239,19 @@ class Polynomial:
         if not self:
             return Fraction(0)
         if self.ring.field.order:
-            return Fraction(self.leading_term()[1])
+            leading = self.leading_term()[1]
+            return leading if self.ring.field.is_extension else Fraction(leading)
         coefficients = self.raw.coeffs()
         numerator = math.gcd(*(int(c.p) for c in coefficients))
         denominator = math.lcm(*(int(c.q) for c in coefficients))
         return Fraction(numerator if coefficients[0] > 0 else -numerator, denominator)
 
     def primitive(self) -> "Polynomial":
-        return self.monic() if self.ring.field.order or not self else self * (1 / self.content())
+        return (
+            self.monic()
+            if self.ring.field.order or not self
+            else self * Fraction(1, self.content())
+        )
 
     def factor(self) -> tuple[Coefficient, list[tuple["Polynomial", int]]]:
         """The content, and the primitive irreducible factors with their multiplicities."""
@@ -249,9 +261,9 @@ class Polynomial:
         # python-flint overflows as it sorts multivariate factors with larger coefficients.
         if field.is_extension or (field.order > 2**31 and len(self.support) == 1):
             variable = _only_variable([self], "factors")
-            unit, factors = dense_of(self.terms(), field, variable).factor()
+            _, factors = dense_of(self.terms(), field, variable).factor()
             pairs = [(self._from_dense(f, variable), int(power)) for f, power in factors]
-            return field.from_flint(unit), pairs
+            return self.leading_term()[1], pairs
         try:
             content, factors = self.raw.factor()
         except OverflowError:
@@ -481,6 +493,8 @@ class Polynomial:
 
 def _operand(value: Any, ring: Ring) -> Polynomial:
     """A number or a SymPy object, over the ring's field."""
+    if isinstance(value, Element) and ring.field.is_extension:
+        return ring.constant(value)
     if (number := exact_number(value)) is not None:
         return ring.rational(number)
     if not hasattr(value, "free_symbols"):

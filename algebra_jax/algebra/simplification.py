@@ -56,7 +56,7 @@ class Simplifier:
 
     def _forms(self, f: Polynomial) -> Iterator[Expression]:
         monomial = f.ring.from_terms({_common_monomial(f): 1})
-        content, rest = f.content(), divmod(f, monomial)[0]
+        content, rest = Fraction(f.content()), divmod(f, monomial)[0]
         if monomial.degree or abs(content) != 1:
             bare = rest.primitive()
             yield multiply([written_out(monomial), self._scaled(content, bare)])

@@ -74,7 +74,8 @@ class _Worker:
         self._process = get_context("loky").Process(
             target=_serve, args=(theirs, lifeline), daemon=True, env=environment
         )
-        # A daemon may have no children, lest they outlive it. These cannot.
+        # multiprocessing forbids a daemon to start children, which could outlive it. Ours die with
+        # their parent, so the flag is cleared while one starts.
         with self._starting, theirs, lifeline:
             caller = multiprocessing.current_process()
             is_daemon, caller.daemon = caller.daemon, False

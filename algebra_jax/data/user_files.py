@@ -69,7 +69,7 @@ def read_file(task: Task, path: str, for_testing: bool = False) -> Iterator[Anno
 
 def task_lines(task: Task, path: str) -> Iterator[Line]:
     task.check_file_name(path)
-    return read_lines(path)
+    return read_lines(path, task.has_tabbed_lines)
 
 
 def read_annotated(task: Task, line: Line, labelled: bool = True) -> Annotated:

@@ -33,11 +33,15 @@ def _has_answers(lines: Sequence[str], constants: bool) -> bool:
     if not all("#" in line for line in lines):
         return False
     try:
-        pairs = [[parse_infix(side).names for side in line.split("#", 1)] for line in lines]
+        pairs = [[_names_on(side) for side in line.split("#", 1)] for line in lines]
     except InputError:
         return False
     before, after = (set().union(*side) for side in zip(*pairs, strict=True))
     return after <= before and bool(after or constants)
+
+
+def _names_on(side: str) -> set[str]:
+    return {name for part in re.split(r"\|+", side) for name in parse_infix(part).names}
 
 
 def refuse_answers_as_comments(lines: Sequence[Line]) -> None:
@@ -52,6 +56,8 @@ def refuse_answers_as_comments(lines: Sequence[Line]) -> None:
 def field_in_name(path: str) -> int | None:
     """As in data_GF7_n=2.test.lex.infix, or in the folder above the file."""
     for part in reversed(PurePosixPath(path).parts[-2:]):
+        if part in ("F4", "F5"):  # These are algorithms too.
+            continue
         if match := re.search(
             r"(?<![A-Za-z])(?:GF|F)([0-9]{1,300})(?![0-9])|(?<![A-Za-z])(QQ|RR)(?![A-Za-z])", part
         ):

@@ -167,7 +167,7 @@ class _Parser:
         if self.next.kind in _CLOSING and self.next.attached and name.text not in self.variables:
             following = self.tokens[self.index + 2 : self.index + 3]
             single_argument = following and following[0].kind in (")", "]", ",")
-            if single_argument or not re.fullmatch(r"[^fgh]_?\[?\d*\]?", name.text):
+            if single_argument or not re.fullmatch(r"[^fghO]_?\[?\d*\]?", name.text):
                 cause = (
                     f"{name.text}(...) looks like a function or a command: "
                     f"remove it, or write {name.text}*(...) for a product"

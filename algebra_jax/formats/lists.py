@@ -32,7 +32,7 @@ _TYPES = ("ideal", "poly", "list", "def")
 _PAIRS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 # Names that people give to polynomials more often than to unknowns.
 _LABEL = re.compile(
-    r"([fgF]|poly|polynomial|eq|eqn|eqs|equation|expr|[hpPGIJo_](?=[_\[0-9])|Out)"
+    r"([fgFIJ]|poly|polynomial|eq|eqn|eqs|equation|expr|[hpPGIJo_](?=[_\[0-9])|Out)"
     r"(_?[0-9]+|\[[0-9]+\])?"
 )
 MOST_WRAPPERS = 8

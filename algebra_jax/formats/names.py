@@ -7,7 +7,7 @@ be a product, a heading or a setting is refused too, with what to write instead.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from algebra_jax.errors import InputError
@@ -17,6 +17,7 @@ from algebra_jax.formats.notations import FUNCTION
 Formula = Sequence[Token]  # closed by an "end" token
 _SHORT = re.compile(rf"(?:[^\W\d_]|{'|'.join(GREEK)})(?:[0-9_\[].*)?'*", re.IGNORECASE)
 _SETTING_LETTERS = ("p", "q", "n", "N", "k", "K", "d", "m")
+_NEAR_LETTERS = 4  # t is like x, and s is not
 _ARITHMETIC = ("+", "-", "*", "/", "^")
 _ADVICE = "remove it, or if it is a variable, list the variables"
 
@@ -66,12 +67,8 @@ def refuse_stray_words(formulas: Sequence[Formula], lone_names: bool) -> None:
                 raise InputError(cause, *token.place)
 
 
-def refuse_headings_and_settings(
-    formulas: Sequence[Formula], declared: Collection[str] | None
-) -> None:
+def refuse_headings_and_settings(formulas: Sequence[Formula]) -> None:
     """In free text, a line such as `Katsura-4` or `p = 7` parses, and yet is no equation."""
-    if declared is not None:
-        return
     with_arithmetic = [f for f in formulas if any(token.kind in _ARITHMETIC for token in f)]
     uses = Counter(name for f in formulas for name in {token.text for token in _names_in(f)})
     in_algebra = Counter(name for f in with_arithmetic for name in {t.text for t in _names_in(f)})
@@ -100,6 +97,48 @@ def refuse_headings_and_settings(
                 f"{_ADVICE}",
                 *first.place,
             )
+
+
+def refuse_strangers(formulas: Sequence[Formula], in_a_list: bool) -> None:
+    """Refuses a remark such as `K = Q`, `modulus=7` or `0.5 s` among polynomials.
+
+    A remark is an assignment or a lone quantity, and none of its names is like the others' names.
+    So `z = 3` may stand beside equations in x and y, and `r = 3` may not.
+    """
+    algebra = [f for f in formulas if not _looks_like_a_remark(f, in_a_list)]
+    if not any(token.kind in _ARITHMETIC for formula in algebra for token in formula):
+        return
+    variables = {token.text for formula in algebra for token in _names_in(formula)}
+    for formula in formulas:
+        names = _names_in(formula)
+        if variables and names and not any(_alike(t.text, v) for t in names for v in variables):
+            raise InputError(
+                f"{names[0].text:.40} may be a setting or a remark, since no polynomial has it: "
+                f"{_ADVICE}",
+                *names[0].place,
+            )
+
+
+def _looks_like_a_remark(formula: Formula, in_a_list: bool) -> bool:
+    names, kinds = [token.text for token in _names_in(formula)], {token.kind for token in formula}
+    if formula[0].kind == "name" and formula[1].kind == "=":
+        return len(names) <= 2 and not kinds & {"+", "*"} and not _is_zero(formula[2:])
+    if "*" in kinds or "=" in kinds:
+        return False
+    if any(map(is_word, names)):
+        return "^" not in kinds and "+" not in kinds
+    is_one_term = len(names) == 1 and not kinds & {"+", "-"}
+    return is_one_term and not in_a_list and ("^" not in kinds or names[0].isupper())
+
+
+def _is_zero(side: Formula) -> bool:
+    return len(side) == 2 and side[0].text == "0"
+
+
+def _alike(a: str, b: str) -> bool:
+    """Whether two names are the same, both words, both Greek, or letters that lie close."""
+    kind_a, kind_b = ((is_word(name), name.startswith(tuple(GREEK))) for name in (a, b))
+    return kind_a == kind_b and (any(kind_a) or abs(ord(a[0]) - ord(b[0])) <= _NEAR_LETTERS)
 
 
 def _is_a_word(token: Token) -> bool:
@@ -142,7 +181,7 @@ def refuse_doubtful_names(pairs: Sequence[tuple[Token, Token]]) -> None:
 
 
 def _refuse_short_monomials(names: dict[str, Token]) -> None:
-    """Indices start at 0 or 1 and follow one letter. Singular's exponents start at 2."""
+    """`x2` may be Singular's x², unless a name like `x0` or `x1` shows that digits are indices."""
     short = {
         n: re.findall("([A-Za-z])([0-9]*)", n)
         for n in names

@@ -146,9 +146,8 @@ def split_monomials(tokens: Sequence[Token], declared: Collection[str]) -> list[
     )
     result = []
     for token, after in pairwise([*tokens, tokens[-1]]):
-        parts = (
-            factor.findall(token.text) if token.text in unknown and declared and not nested else []
-        )
+        may_split = token.kind == "name" and token.text in unknown and declared and not nested
+        parts = factor.findall(token.text) if may_split else []
         if (
             "".join(a + b for a, b in parts) != token.text
             or not parts

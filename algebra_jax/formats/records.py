@@ -12,7 +12,7 @@ from algebra_jax.formats.infix import parse_infix
 
 _SYNONYMS = {
     "field": "modulus modulo mod p q prime char characteristic gf fieldorder fieldsize finitefield "
-    "basefield coefficientfield domain ring",
+    "basefield basering coefficientfield coefficientring domain ring over",
     "variables": "vars var gens generators symbols unknowns indeterminates varnames variablenames",
     "order": "ordering monomialorder termorder monomialordering termordering",
     "max_inner": "maxinners numinner ninner innercount innermax maxk",
@@ -86,7 +86,7 @@ def refuse_near_keys(record: Mapping[str, Any], known: Collection[str]) -> None:
                 len(plain) > 3 and SequenceMatcher(None, plain, spelling).ratio() >= 0.8
             )
             could_be_a_field = str(value).isdecimal() or re.match(r"GF|ZZ|F_?\d|Z/", str(value))
-            if plain in ("p", "q", "domain", "ring") and not could_be_a_field:
+            if plain in ("p", "q", "domain", "ring", "over") and not could_be_a_field:
                 continue
             if (plain == spelling and record.get(name) != value) or (
                 is_near and record.get(name) is None

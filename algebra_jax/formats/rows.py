@@ -42,7 +42,10 @@ _LEADING_NUMBER = re.compile(
     re.VERBOSE,
 )
 _TRAILING_NUMBER = re.compile(
-    rf"(?<=[^-+*/^=\s(])\s+[(\[](?:[0-9]+\.)?{_N.format('last')}[a-z]?[)\]][.,;]?\s*$"
+    rf"""(?<=[^-+*/^=\s(])\s+
+        (?: [(\[](?:[0-9]+\.)?{_N.format("last")}[a-z]?[)\]] | \((?P<last_letter>[a-e]|[iv]+)\) )
+    [.,;]?\s*$""",
+    re.VERBOSE,
 )
 _REAL_NUMBER = re.compile(r"[0-9]\.(?![0-9])")  # Mathematica writes 2.0*x as `2. x`.
 _ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
@@ -90,7 +93,7 @@ def _number_of(text: str) -> _Number | None:
     if not match:
         return None
     style = str(match.lastgroup)
-    if style != "letter":
+    if style not in ("letter", "last_letter"):
         return _Number(int(match[style]), style, match)
     letter = match[style]
     value = _ROMAN.index(letter) if letter in _ROMAN else ord(letter[0]) - ord("a")
@@ -158,7 +161,8 @@ def rows_of(lines: Iterable[Line]) -> Iterator[Row | InputError]:
                 continue
             is_a_number = False
         else:
-            is_first = index == 0 and number.value == 1 and number.style != "cell"
+            may_be_alone = number.style not in ("cell", "last_letter")
+            is_first = index == 0 and number.value == 1 and may_be_alone
             is_a_number = is_first or follows or (leads and after.style == number.style)  # type: ignore[union-attr]
         before = number
         if is_a_number:

@@ -9,7 +9,7 @@ from algebra_jax.errors import InputError
 from algebra_jax.formats import lists
 from algebra_jax.formats.infix import parse_formulas, split_formulas
 from algebra_jax.formats.lexer import CLOSING, ENDS, OPENING, STARTS, Token, read_names, tokenize
-from algebra_jax.formats.names import refuse_headings_and_settings
+from algebra_jax.formats.names import refuse_headings_and_settings, refuse_strangers
 from algebra_jax.formats.prefix import is_prefix, parse_prefix
 from algebra_jax.formats.records import agreed_field
 from algebra_jax.formats.rows import all_rows, continued, uncommented
@@ -52,8 +52,10 @@ def system_from_lines(
         _refuse_what_is_no_equation(rows)
     pieces = lists.without_labels(_formulas(rows, by_commas), declared)
     formulas = parse_formulas(pieces, declared, lone_names=by_commas)
-    if not by_commas:
-        refuse_headings_and_settings(pieces, declared)
+    if declared is None:
+        if not by_commas:
+            refuse_headings_and_settings(pieces)
+        refuse_strangers(pieces, in_a_list=by_commas)
     return system_of(formulas, field, variables)
 
 
@@ -76,6 +78,11 @@ def _in_rows(tokens: Sequence[Token], rows: Sequence[TokenRow]) -> list[TokenRow
 
 def _refuse_stray_marks(rows: Sequence[TokenRow], by_commas: bool) -> None:
     """A line of dashes would change a sign, and a statement inside a list would be an equation."""
+    if len(rows) > 1 and all(
+        row[1:] and row[0].kind == "-" and not row[1].attached for row in rows
+    ):
+        cause = "these dashes may be bullets: remove them, or write a minus with no space after it"
+        raise InputError(cause, *rows[0][0].place)
     for row in rows:
         if len(row) > 1 and all(token.kind in ("+", "-") for token in row):
             raise InputError("a row of signs is no part of a polynomial", *row[0].place)

@@ -62,12 +62,13 @@ def _open(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
     return open(path, "rb")
 
 
-def read_lines(path: str) -> Iterator[Line]:
+def read_lines(path: str, tabbed: bool = False) -> Iterator[Line]:
     """The lines that are neither blank nor comments, one at a time. `-` is standard input.
 
     One JSON document, an array of records or an indented record, gives a line for each record.
+    With `tabbed`, a line that has a tab is no comment, since # may be a word of its question.
     """
-    lines = _text_lines(path)
+    lines = _text_lines(path, tabbed)
     start = list(islice(lines, 1))
     if start and re.match(r"\s*([\[{]\s*$|\[\s*\{)", start[0].text):
         start += lines
@@ -79,14 +80,15 @@ def read_lines(path: str) -> Iterator[Line]:
     yield from chain(start, lines)
 
 
-def _text_lines(path: str) -> Iterator[Line]:
+def _text_lines(path: str, tabbed: bool) -> Iterator[Line]:
     try:
         with _open(path) as binary:
             encoding = json.detect_encoding(binary.peek(4)[:4])  # type: ignore[attr-defined]
             # Bad bytes are marked, not fatal: only the line that holds them is refused.
             text = io.TextIOWrapper(binary, encoding, errors="replace")
             for number, line in enumerate(text, start=1):
-                if line.strip().strip("\ufeff\u200b\x1a")[:1] not in ("", "#"):
+                first = line.strip().strip("\ufeff\u200b\x1a")[:1]
+                if first not in ("", "#") or (tabbed and "\t" in line.strip()):
                     yield Line(number, line.rstrip("\n").lstrip("\ufeff"))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None

@@ -41,8 +41,9 @@ def formula_of(value: Any, names: Sequence[str] | None = None) -> Expression:
         return number(exact)
     if not hasattr(value, "free_symbols"):
         raise InputError(f"{value!s:.60} is not a polynomial: give text or a SymPy expression")
-    from algebra_jax.formats.sympy_objects import from_sympy
+    from algebra_jax.formats.sympy_objects import from_sympy, symbols_of
 
+    symbols_of([value])  # It refuses two different symbols of one name.
     return from_sympy(value)
 
 

@@ -82,11 +82,20 @@ def _calt_words(text: str) -> list[str]:
 
 def _calt_question(text: str) -> Tree:
     """One bar parts the entries of a list, and two part lists."""
-    if not (bars := max(re.findall(r"\|+", text), default="")):
-        return _calt_words(text)
-    if len(bars) > MOST_DEPTH:
+    depth = max(map(len, re.findall(r"\|+", text)), default=0)
+    if depth > MOST_DEPTH:
         raise InputError("the question is nested too deeply")
-    return [_calt_question(part) for part in text.split(bars)]
+
+    def nested(text: str, depth: int) -> Tree:
+        if depth == 0:
+            return _calt_words(text)
+        return [nested(part, depth - 1) for part in text.split("|" * depth)]
+
+    return nested(text, depth)
+
+
+def _depth(value: Any) -> int:
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
 
 
 def _calt_text(value: Any) -> str:
@@ -95,9 +104,7 @@ def _calt_text(value: Any) -> str:
         return str(value)
     if not isinstance(value, list):
         raise InputError(f"expected text, integers or lists of them, not {value!r:.40}")
-    parts = [_calt_text(part) for part in value]
-    inner = max((len(bars) for part in parts for bars in re.findall(r"\|+", part)), default=0)
-    return f" {'|' * (inner + 1)} ".join(parts)
+    return f" {'|' * _depth(value)} ".join(map(_calt_text, value))
 
 
 def from_record(record: Mapping[str, Any]) -> Read:

@@ -90,7 +90,7 @@ class HierarchicalAttention(nn.Module):
         """What the nodes of level i can read from `z`, the finished level above them."""
 
         def attend(y: Nodes) -> Nodes:
-            """Att(Y, Z·Uk, Z·Uv). The queries are all the children of some siblings in Z."""
+            """Att(Y, Z·Uk, Z·Uv). Nodes with one grandparent all attend to its children in Z."""
             k, v = (self.project(f"down_{name}_{i}", z, width) for name in ("key", "value"))
             cousins = split_heads(y.reshape(*y.shape[:-3], -1, width), self.heads)
             to_parents = levels.to_parents(i, self.fused_attention, f"down_{i}")

@@ -21,7 +21,9 @@ Parent = Float[Array, " width"]
 
 
 class Above(NamedTuple):
-    """What a level can read from the one above it. Each function may be called once.
+    """What a level can read from the one above it.
+
+    Call each function at most once: it creates named layers, and a second call would reuse them.
 
     Attributes:
         attend: Takes a query for each node, and attends to its parent and that parent's siblings.

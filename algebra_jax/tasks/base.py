@@ -85,6 +85,8 @@ class Task(abc.ABC, Generic[Problem, Answer]):
     grading_arguments: ClassVar[tuple[str, ...]] = ("problem", "answer")
     # False if problems come only from files. Those that test a model must then have labels.
     generates: ClassVar[bool] = True
+    # Whether a tab parts a line's question from its answer
+    has_tabbed_lines: ClassVar[bool] = False
 
     @abc.abstractmethod
     def sample(self, rng: random.Random) -> Problem:

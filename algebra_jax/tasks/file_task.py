@@ -49,13 +49,13 @@ class FileTask(SequenceTask):
     def fitted_to(self, path: str) -> "FileTask":
         require(path, "this task learns from a file: set data.file")
         require(path != "-", "data.file is read twice, so it cannot be standard input")
-        first = next(read_lines(path), None)
+        first = next(read_lines(path, tabbed=True), None)
         if first is None:
             raise InputError(f"{path} has no problem to train on")
         notation = self.notation or ("calt" if word_files.is_calt(first) else "words")
         task = dataclasses.replace(self, notation=notation)
         words, length, children, answer = set(_DIGITS if notation == "calt" else ()), 1, 1, 1
-        for line in read_lines(path):
+        for line in read_lines(path, tabbed=True):
             question, label = task._training_pair(path, line)
             words.update(words_in([question, label]))
             sizes = _sizes(with_depth(question, self.levels))

@@ -42,7 +42,9 @@ class Integers:
 
     def tree(self, value: Any) -> list[Any]:
         """The same as nested lists, with one for each integer, for a hierarchical model."""
-        if hasattr(value, "__len__"):
+        if hasattr(value, "tolist"):  # A SymPy matrix would iterate over entries, not rows.
+            value = value.tolist()
+        if hasattr(value, "__len__") and not isinstance(value, str):
             return [self.tree(entry) for entry in value]
         return self._integer(value)
 
@@ -56,11 +58,11 @@ class Integers:
             digits.append(str(digit))
         return ["-" if value < 0 else "+", *reversed(digits)]
 
-    def read(self, words: Sequence[str]) -> Any:
+    def read(self, words: Sequence[str | int]) -> Any:
         """The integer or the nested lists that `spell` writes so. None if it writes nothing so."""
         shape: list[int] = []
         entries: list[list[int]] = []  # each one's sign, and its size so far
-        for word in words:
+        for word in (spelt := [*map(str, words)]):
             if word[:1] == "V" and word[1:].isdecimal() and not entries:
                 shape.append(int(word[1:]))
             elif word in ("+", "-"):
@@ -71,6 +73,6 @@ class Integers:
                 return None
         try:
             value = np.array([sign * size for sign, size in entries], object).reshape(shape)
-            return value.tolist() if self.spell(value) == list(words) else None
+            return value.tolist() if self.spell(value) == spelt else None
         except ValueError:
             return None

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from algebra_jax.errors import ConfigError, UnrepresentableError, require, require_at_least
 from algebra_jax.formats import word_files
@@ -38,6 +38,8 @@ class SequenceTask(PairTask[list[str]]):
     max_question_length: int = 128
     max_children: int = 32
     max_answer_length: int = 32
+
+    has_tabbed_lines: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         limits = "levels max_question_length max_children max_answer_length"

@@ -236,7 +236,10 @@ class Loop:
         """The checkpoint with the greatest score, compared from the left, is the best."""
         task, trainer = self.settings.task, self.trainer
         if task.objective == "quality":
-            return [values.get("quality", math.nan)]
+            quality = values.get("quality", math.nan)
+            # A failure counts as 0 by default, which would beat every negative quality.
+            failing_pays = quality <= 0 and task.failure_grade is None
+            return [values.get("greedy", 0.0) - 1, quality] if failing_pays else [quality]
         if task.objective == "cost":
             # A mean that leaves out the failures would reward failing on the costly problems.
             answered = values.get("greedy", 0.0) if task.failure_grade is None else 1.0

@@ -57,7 +57,7 @@ def quality(group: Group, settings: BgrpoSettings) -> PerAnswer:
 
 
 def cost(group: Group, settings: BgrpoSettings) -> PerAnswer:
-    """1, and the saving against the group's worst cost as a share of its mean. Wrong answers get 0.
+    """1 + (worst cost - own cost) / mean cost, among the right answers. A wrong one gets 0.
 
     So every problem counts alike, whether its costs are large or small.
     """

@@ -174,3 +174,16 @@ def test_the_values_that_were_once_wrong():
     assert Polynomial("x") + 2.7 == Polynomial("x + 27/10")
     assert len(Polynomial("x^2-1", field=2**31 + 11).factor()[1]) == 2
     assert (Polynomial("3") == 3, Polynomial("3").derivative("x")) == (True, 0)
+
+
+def test_a_coefficient_of_an_extension_field_multiplies_as_that_element():
+    f = Polynomial("alpha*x + 1", field=9)
+    unit, [(factor, _)] = f.factor()
+    assert unit * factor == f.content() * f.primitive() == f.primitive().scaled(f.content()) == f
+    assert f - f.leading_term()[1] * Polynomial("x", field=9) == 1
+    assert 3 * f == 0
+
+
+def test_two_symbols_of_one_name_are_refused():
+    with pytest.raises(AlgebraError, match="both named x"):
+        Polynomial(sympy.Symbol("x", positive=True) - x)

@@ -114,3 +114,57 @@ def test_the_fields_datasets_are_written_and_read(cli, tmp_path, name, form):
     assert [r["basis"] for r in solved] == [r["basis"] for r in cli(*words).records]
     evaluated = cli("evaluate", "--model=groebner", "--beam=1", "--json", "--file", tmp_path / name)
     assert evaluated.records[0]["counts"]["greedy"] == 3
+
+
+REMARKS = ["K = Q", "k = F_7", "P = 7", "r = 2", "D = 4", "epsilon = 0.001", "q = p^2", "(a)"]
+
+
+@pytest.mark.parametrize("remark", [*REMARKS, "0.5 s", "k-means", "R^2"])
+def test_a_remark_on_a_line_of_its_own_is_refused(remark):
+    for text in (f"{remark}\nx^2 + y - 1\nx*y - 2", f"x^2 + y - 1\nx*y - 2\n{remark}"):
+        with pytest.raises(InputError):
+            read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("(x^2+1, x*y-1, modulus=7)", "modulus may be a setting"),
+        ("[x^2+1, x*y-1, p = 7]", "p may be a setting"),
+        ("[x^2+1, x*y-1, lex]", "lex may be a setting"),
+        ("I = x^2+y, x*y-1", "I may be"),
+        ("- x^2 + y - 1\n- x*y - 2", "bullets"),
+        ("x^2 + O(x^3)", "function"),
+        ("x^2 - 1 # x - 1 | x + 1\nx^2 - 4 # x - 2 | x + 2", "CALT"),
+    ],
+)
+def test_what_is_no_polynomial_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "system"),
+    [
+        ("x^2 + y^2 = 1\nz = 3", ["x^2 + y^2 - 1", "z - 3"]),
+        ("x^2 - 1, a^2 - 2, b", ["x^2 - 1", "a^2 - 2", "b"]),
+        ("x^2 - 1, a^2, c = 0", ["x^2 - 1", "a^2", "c"]),
+        ("[x*y - 1, a]", ["x*y - 1", "a"]),
+        ("[speed*time - 1, mass = 3]", ["speed*time - 1", "mass - 3"]),
+        ("x^2+y=1 (a)\nx*y=2 (b)", ["x^2 + y - 1", "x*y - 2"]),
+    ],
+)
+def test_equations_that_share_no_variable_are_still_read(text, system):
+    assert read(text) == system
+
+
+@pytest.mark.parametrize(
+    ("text", "system"),
+    [
+        ("x^2+2xy", ["x^2 + 2*x*y"]),
+        ("[x2y, y3]", ["x^2*y", "y^3"]),
+        ("_[1]=y3-1\n_[2]=x2-xy", ["y^3 - 1", "x^2 - x*y"]),
+    ],
+)
+def test_singulars_short_form_may_end_a_formula(text, system):
+    assert [*map(str, system_from_text(text, 0, ["x", "y"]).polynomials)] == system

@@ -245,3 +245,26 @@ def test_the_examples_labels_are_sympys():
         assert abs(gap.subs(point).evalf()) < 1e-6 * (
             1 + abs(read(iter(label)).subs(point).evalf())
         )
+
+
+def test_a_question_may_start_with_the_mark_of_a_comment(tmp_path):
+    (path := tmp_path / "lines").write_text("# a comment\na b\tc\n# a\td\n")
+    task = FileTask().fitted_to(str(path))
+    questions = [item.problem.question for item in user_files.read_file(task, str(path))]
+    assert questions == [["a", "b"], ["#", "a"]]
+
+
+def test_a_column_is_not_read_as_a_row():
+    def read(value):
+        return FileTask(notation="calt").from_record({"problem": value, "answer": value})
+
+    assert tuple(read([[1], [2]])) == ([[["1"]], [["2"]]], ["1", "||", "2"])
+    assert tuple(read([1, 2])) == ([["1"], ["2"]], ["1", "|", "2"])
+
+
+def test_integers_take_sympys_matrices_and_plain_digits():
+    numbers = aj.Integers(10)
+    assert numbers.tree(sympy.Matrix([[1, 2], [3, 4]])) == numbers.tree([[1, 2], [3, 4]])
+    assert numbers.read(["+", 1, 2]) == 12
+    with pytest.raises(aj.InputError, match="expected an integer"):
+        numbers.tree("12")

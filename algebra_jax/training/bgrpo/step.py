@@ -90,7 +90,7 @@ def update(
         reference = [_score(policy, state["reference"], batch) for batch in batches]
     else:  # Nothing reads π_ref then, which saves a pass.
         reference = [np.zeros(batch.answers.shape, np.float32) for batch in batches]
-    # The first inner step has π_old = π_θ, and fills this list.
+    # `old` starts as a placeholder. The first inner step, where π_old = π_θ, overwrites it.
     old, history, totals = list(reference), [], _no_totals(state["params"], batches[0].advantages)
 
     for inner_step in range(settings.inner_steps):

@@ -7,7 +7,6 @@ This does the same on a CPU, for every product that does not ask for a higher pr
 import argparse
 import contextlib
 import operator
-import random
 import statistics
 from collections.abc import Iterator
 from typing import Any
@@ -24,7 +23,6 @@ from algebra_jax.data.held_out import held_out
 from algebra_jax.data.workers import Workers
 from algebra_jax.formats import tables
 from algebra_jax.hardware import tuning
-from algebra_jax.tasks.variable_order import VariableOrderTask
 
 MANTISSA_BITS = {"tf32": 10, "tpu": 7}
 _bits = [23]
@@ -65,7 +63,7 @@ SETS: dict[str, dict[str, Any]] = {
     | {"inner_variables": 3, "outer_variables": 3},
     "groebner": {"variables": 3},
     "groebner_13": {"density": 0.3},
-    "variable_order": {},
+    "variable_order": {"label_orders": 0},
 }
 
 
@@ -73,10 +71,7 @@ def greedy_answers(name: str, count: int, changes: dict[str, Any]) -> list[tuple
     """Each answer and its verdict, on those test problems of the changed task that it can read."""
     model = load_model(shipped(name))
     task, [sampler] = model.settings.task, samplers(model.settings.task, (changes,)).values()
-    if isinstance(task, VariableOrderTask):  # Its test problems depend on timings, and so vary.
-        problems = [sampler.sample(random.Random(index)) for index in range(count)]
-    else:
-        problems = held_out(sampler, "test", count, Workers(), task)
+    problems = held_out(sampler, "test", count, Workers(), task)
     beams = model.predictor().beam_search([*map(task.encode_prompt, problems)], 1)
     judged = (task.judge(p, beam.answers()) for p, beam in zip(problems, beams, strict=True))
     return [(answers[0], verdicts[0]) for answers, verdicts in judged]

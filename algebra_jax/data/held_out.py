@@ -45,7 +45,9 @@ def _draw(
     sampler: Task, split: Split, reader: Task | None, starts: Sequence[Start]
 ) -> list[tuple[Any, Start]]:
     def admit(problem: Any) -> Any:
-        if reader:
+        if reader and reader.label_words(problem) is None:
+            reader.encode_prompt(problem)
+        elif reader:
             reader.encode(problem)
         return problem
 

@@ -35,13 +35,15 @@ def shrink(config: ConfigDict) -> None:
     def capped(fields: Any, caps: Any) -> dict[str, Any]:
         return {k: min(v, caps[k]) if k in caps else v for k, v in fields.items()}
 
+    # A config that names its starting weights must keep their sizes.
+    keeps_model = bool(config.get("init_from"))
     for section, caps in {**_CAPS, "task": task_caps}.items():
-        if section in config:
+        if section in config and not (section == "model" and keeps_model):
             config[section].update(capped(config[section].to_dict(), caps))
     for section in ("data", "eval"):
         if datasets := config.get(section, {}).get("datasets"):
             ends = [capped(dataset, task_caps) for dataset in (datasets[0], datasets[-1])]
             config[section].datasets = tuple(ends[:1] if ends[0] == ends[1] else ends)
-    if config.get("model", {}).get("level_widths"):
+    if config.get("model", {}).get("level_widths") and not keeps_model:
         config.model.level_widths = (16,) * len(config.model.level_widths)
     config.update({"run": {"workers": 0}})

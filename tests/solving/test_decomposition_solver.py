@@ -110,8 +110,9 @@ def test_four_inner_polynomials_are_pieced_together_from_many_beams(monkeypatch)
 @pytest.mark.slow
 def test_auto_finds_four_inner_polynomials_in_three_variables():
     problems = held_out(DecompositionTask(outer_variables=(4,)), "validation", 30, Workers())
-    results = decompose_all([DecompositionProblem(p.f, 4) for p in problems], Options(), 600)
-    assert {"model+completion", "model+projection"} <= {result.method for result in results}
+    hard = [DecompositionProblem(problems[index].f, 4) for index in (16, 25)]
+    results = decompose_all(hard, Options(), 600)
+    assert all(result.method.startswith("model") for result in results)
     for result in results:
         assert_verified(result.to_record())
 

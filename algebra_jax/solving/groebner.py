@@ -123,7 +123,7 @@ def _ranker(options: Options, order: str) -> str | None:
 
 
 def _may_list(basis: Basis) -> bool:
-    return basis[0].degree == 0 or len(basis) == len(basis[0].ring.names)
+    return basis[0].degree == 0 or ShapeBasis.of(basis) is not None
 
 
 def _solutions(basis: Basis) -> Iterator[list[list[int | str]]]:

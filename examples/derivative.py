@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 from algebra_jax import Experiment, SequenceTask, Stage, default_config, grid
 
 EXPERIMENT = Experiment(
-    [Stage("train", grid(levels=(1, 3)), seeds=(0, 1))],
+    [Stage("train", grid(levels=(1, 3)))],
     metrics=("greedy", "token_accuracy", "training_seconds"),
 )
 OUTER = {"sin": ["cos"], "cos": ["neg", "sin"], "exp": ["exp"], "log": ["inverse"]}

@@ -132,6 +132,8 @@ def _read(kind: str | None, word: str, place: Place, attached: bool, is_latex: b
         return [Token(_SYNONYMS.get(word, word.strip("$ ")), word, place, attached)]
     if kind == "number":
         return [Token(kind, word, place, attached)]
+    if kind == "name" and not word.strip("_"):
+        raise InputError("an underscore alone is no variable: remove it", *place)
     if kind == "name":
         names = _latex_factors(word, place) if is_latex else [word]
         return [Token(kind, _plain_name(name), place, attached) for name in names]

@@ -60,6 +60,8 @@ def from_int2int(text: str) -> Read:
     question, *answers = text.rstrip().split("\t")
     if len(answers) > 1 or not question.strip():
         raise InputError("a line is a question, one tab, and its answer")
+    if answers and all(re.fullmatch(r'"[^"\s][^"]*"', side) for side in (question, *answers)):
+        raise InputError("a spreadsheet may have added these quotes: save the file without them")
     return as_tree(question), as_words(answers[0]) if answers else None
 
 

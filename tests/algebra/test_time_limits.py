@@ -52,7 +52,10 @@ def test_a_script_with_no_main_guard_runs_once(tmp_path):
 @needs_singular
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_no_child_outlives_its_parent(number):
-    parent = start(["groebner", *CYCLIC_9, "--field=32003", "--timeout=600", "--method=classical"])
+    words = ["groebner", *CYCLIC_9, "--field=32003", "--timeout=600", "--method=classical"]
+    previous = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it would be ignored.
+    parent = start(words)
+    signal.signal(signal.SIGHUP, previous)
     children = []
     while sum(child.name().startswith(("Singular", "msolve")) for child in children) < 2:
         assert parent.poll() is None

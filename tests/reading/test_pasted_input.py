@@ -135,6 +135,7 @@ def test_a_remark_on_a_line_of_its_own_is_refused(remark):
         ("I = x^2+y, x*y-1", "I may be"),
         ("- x^2 + y - 1\n- x*y - 2", "bullets"),
         ("x^2 + O(x^3)", "function"),
+        ("(a + 1)(b - 2_)", "underscore"),
         ("x^2 - 1 # x - 1 | x + 1\nx^2 - 4 # x - 2 | x + 2", "CALT"),
     ],
 )

@@ -268,3 +268,8 @@ def test_integers_take_sympys_matrices_and_plain_digits():
     assert numbers.read(["+", 1, 2]) == 12
     with pytest.raises(aj.InputError, match="expected an integer"):
         numbers.tree("12")
+
+
+def test_a_line_that_a_spreadsheet_has_quoted_is_refused():
+    with pytest.raises(aj.InputError, match="quotes"):
+        FileTask().from_line('"V2 + 6 + 9"\t"+ 3"')

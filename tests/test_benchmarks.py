@@ -42,6 +42,7 @@ def run(monkeypatch, capsys):
         "generate",
     ],
 )
+@pytest.mark.slow
 def test_a_row_agrees_with_its_baseline(run, name):
     record = run("benchmarks", name, "--smoke")[0]
     assert record["name"] == name
@@ -54,6 +55,7 @@ def test_a_row_fails_when_its_sides_disagree(run, monkeypatch):
         run("benchmarks", "generate", "--smoke")
 
 
+@pytest.mark.slow
 def test_every_config_is_fed_from_shards_and_from_its_generator(run, monkeypatch):
     monkeypatch.setattr("benchmarks.pipeline.TRAINED", ())
     records = run("benchmarks", "feeding", "--smoke")

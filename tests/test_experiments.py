@@ -132,6 +132,7 @@ os.rmdir(lock)"""
     assert (len(used), set(used)) == (6, {"3\n", "5\n"})
 
 
+@pytest.mark.slow
 def test_a_plan_for_a_sweep_is_the_sum_of_its_runs(cli):
     words = ["--config=groebner_bgrpo:smoke", "--dry-run", "--target=v5litepod-4", "--json"]
     [plan] = cli("sweep", *words).records

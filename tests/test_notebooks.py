@@ -20,6 +20,7 @@ SHOWN = {
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("notebooks/*.ipynb")))
+@pytest.mark.slow
 def test_a_notebook_runs_from_top_to_bottom(name, tmp_path, monkeypatch):
     monkeypatch.setenv("ALGEBRA_JAX_SMOKE", "1")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))

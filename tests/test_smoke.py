@@ -4,16 +4,15 @@ from algebra_jax.configuration.loading import config_names
 from tests.support import ROOT
 
 EXAMPLES = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("examples/*/config.py"))
-EXAMPLES += [
-    pytest.param(f"examples/{name}.py", marks=pytest.mark.slow) for name in ("gcd", "derivative")
+EXAMPLES += ["examples/gcd.py", "examples/derivative.py"]
+QUICK = {"quickstart", "decomposition_rl", "groebner_paper"}
+CONFIGS = [
+    pytest.param(name, marks=() if name in QUICK else pytest.mark.slow)
+    for name in [*config_names(), *EXAMPLES]
 ]
 
-# The docs' own commands run decomposition_paper and groebner_bgrpo.
-BASES = {"quickstart", "decomposition_rl", "groebner_paper"}
-CONFIGS = [pytest.param(n, marks=() if n in BASES else pytest.mark.slow) for n in config_names()]
 
-
-@pytest.mark.parametrize("name", [*CONFIGS, *EXAMPLES])
+@pytest.mark.parametrize("name", CONFIGS)
 def test_the_smoke_variant_runs_every_stage_and_reports(cli, tmp_path, monkeypatch, name):
     monkeypatch.chdir(ROOT)
     (tmp_path / "lines").write_text(

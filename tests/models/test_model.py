@@ -44,6 +44,7 @@ def test_cached_logits_equal_a_full_pass_whatever_the_padding_and_neighbours(nam
 
 
 @pytest.mark.parametrize("name", ["decoder_only", "hatsolver"])
+@pytest.mark.slow
 def test_rematerialisation_fused_attention_and_bfloat16_keep_the_gradient(name):
     def gradient(**fields):
         task, model, params = toy(name, decoder_layers=1, **fields)

@@ -18,13 +18,8 @@ def test_the_emulation_rounds_only_products_that_allow_it(device, bits):
         assert (product(kept), product(lost)) == ((kept, kept), (1, lost))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(n, marks=() if n == "groebner_13" else pytest.mark.slow)
-        for n in shipped_names()
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", shipped_names())
 def test_a_shipped_model_keeps_its_answers(name):
     count = {"groebner_13": 10, "variable_order": 30}.get(name, 100)
     exact = greedy_answers(name, count, SETS[name])

@@ -99,6 +99,7 @@ class Largest(aj.SequenceTask):
         return {"first": lambda problem, seconds: problem.question[:3]}
 
 
+@pytest.mark.slow
 def test_a_graded_task_with_no_labels_learns_from_fresh_weights(tmp_path):
     config = aj.default_config(Largest)
     config.update_from_flattened_dict(SMALL)

@@ -120,11 +120,10 @@ def test_any_order_gives_the_basis_in_the_order_that_it_names(model):
     symbols = sympy.symbols(record["variables"])
     expected = groebner(DISTANCE, 32003, variables=symbols, order="grevlex", method="classical")
     assert record["basis"] == expected.to_record()["basis"]
-    options = {"modulus": 32003, "order": "grevlex"}
-    for f in DISTANCE:
-        assert (
-            sympy.reduced(oracle(f), [*map(oracle, record["basis"])], *symbols, **options)[1] == 0
-        )
+    ring, *_ = sympy.ring(symbols, sympy.GF(32003), sympy.grevlex)
+    read = (Polynomial(g, field=32003, variables=symbols) for g in record["basis"])
+    basis = [ring.from_dict(dict(g.terms())) for g in read]
+    assert not any(ring(oracle(f)).rem(basis) for f in DISTANCE)
 
 
 @pytest.mark.parametrize("engine", ["singular", "msolve"])

@@ -26,6 +26,7 @@ def prepared(config):
     return Preparation(to_settings(config), epath.Path("unused"), Workers())
 
 
+@pytest.mark.slow
 def test_on_8_devices_search_has_no_collective_and_training_only_sums():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8"}
     command = [sys.executable, "-m", "tests.training.accelerators"]
@@ -88,6 +89,7 @@ def test_a_step_that_the_compiler_refuses_is_split(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_step_is_split_until_it_fits_and_computes_the_same(finished, tmp_path, cli):
     def dry_run(**fields):
         return cli(*tiny_words(tmp_path / "run", **fields), "--dry-run", "--json").records[0]
@@ -102,6 +104,7 @@ def test_a_step_is_split_until_it_fits_and_computes_the_same(finished, tmp_path,
 
 
 @pytest.mark.parametrize("kind", [SupervisedTrainer, BgrpoTrainer])
+@pytest.mark.slow
 def test_a_step_never_sends_the_state_to_the_devices_again(
     kind, bgrpo_fields, tmp_path, monkeypatch
 ):
@@ -117,6 +120,7 @@ def test_a_step_never_sends_the_state_to_the_devices_again(
     assert set(held) == {True}
 
 
+@pytest.mark.slow
 def test_doctor_passes_here_and_fails_without_the_accelerator(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("algebra_jax.hardware.rates.matmul_rate", lambda dtype: 1e12)
     outcome = cli("doctor", "--accelerator=tpu", "--workdir", tmp_path, "--json")

@@ -84,6 +84,7 @@ def test_every_program_compiles_for_8_gpus(paper, gpu, fused):
         assert len(loops_that_wait_for_data(hlo)) == (name == "search"), name
 
 
+@pytest.mark.slow
 def test_a_search_neither_copies_its_cache_nor_always_reads_it_all():
     spec = "decomposition_paper:width=64,layers=1,heads=2"
     _, hlo = compiled(spec, {}, "a100", ["search"])["search"]

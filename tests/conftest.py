@@ -2,6 +2,7 @@ import importlib.metadata
 import json
 import os
 import shutil
+import sys
 import tempfile
 from typing import NamedTuple
 
@@ -43,6 +44,14 @@ def pytest_configure(config):
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         folder = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp()
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+@pytest.fixture(autouse=True)
+def unload_programs_after_a_slow_test(request):
+    """Each compiled program maps memory, and a process that runs out of mappings crashes."""
+    yield
+    if request.node.get_closest_marker("slow") and "jax" in sys.modules:
+        sys.modules["jax"].clear_caches()
 
 
 class Outcome(NamedTuple):

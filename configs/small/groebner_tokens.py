@@ -2,8 +2,8 @@
 
     algebra-jax sweep --config groebner_tokens --workdir runs/groebner_tokens
 
-The model is far smaller than the paper's, and the curriculum is our own: it has only systems whose
-equations are barely mixed. The test systems are mixed in full, as the paper's are.
+The model is far smaller than the paper's, and the curriculum is our own: it starts with systems whose
+equations are barely mixed. Its last systems and the test's are mixed in full, as the paper's are.
 The steps are estimates of an hour each. The sweep has not been run to its end, so it has no result.
 """
 
@@ -21,7 +21,7 @@ EPOCHS = 20
 
 
 def get_config(
-    model: Literal["hat3", "hat2", "flat"] = "hat3", n: int = 11, steps: int = 0
+    model: Literal["hat3", "hat2", "flat"] = "hat3", n: int = 9, steps: int = 0
 ) -> ConfigDict:
     config = load_config("groebner_paper", n=n, density=0.33, model=model, width=64)
     steps = steps or STEPS[model]
@@ -29,8 +29,8 @@ def get_config(
     config.model.update(encoder_layers=2, decoder_layers=2, heads=4, mlp_ratio=2)
     config.model.update(positions="sum", dtype="float32", remat=False)
     config.data.update(size=0, buckets=3, block=64, steps_per_epoch=max(steps // EPOCHS, 1))
-    config.data.datasets = ({"density": 0.1, "mixing": 0}, *grid(mixing=(0, 0.05, 0.15)))
-    config.data.update(curriculum_sigma=0.4, curriculum_pace=3 / EPOCHS)
+    config.data.datasets = (*grid(mixing=(0, 0.05, 0.1, 0.3)), {})
+    config.data.update(curriculum_sigma=0.4, curriculum_pace=4 / EPOCHS)
     config.train.update(epochs=0, steps=steps, microbatches=4, optimizer="muon", weight_decay=0.05)
     config.train.update(learning_rate=4e-3, schedule="trapezoid", warmup=30)
     config.eval.update(datasets=({},), problems=200, validation_problems=16, every=steps)

@@ -86,8 +86,8 @@ CPU = Tuning(
     training_positions=8192,
     small_program=1 << 35,
     tree_nodes=192,
-    bgrpo_positions=2048,
-    bgrpo_padding=1.3,
+    bgrpo_positions=1024,
+    bgrpo_padding=1.1,
 )
 _chosen: list[Tuning] = []
 

@@ -9,6 +9,7 @@ from algebra_jax.models.attention import Attention
 from algebra_jax.models.heads import Heads, KeysValues, merge_heads, split_heads
 from algebra_jax.models.kernels.blockwise import attend_without_padding, pays_to_skip_padding
 from algebra_jax.models.kernels.cache import LayerCache, attend_to_cache
+from algebra_jax.models.kernels.lone_query import attend_to_encoded, pays_to_read_encoded
 from algebra_jax.models.layers import Dropout, FeedForward, Linear, layer_norm
 
 Hidden = Float[Array, "batch ... width"]
@@ -38,6 +39,12 @@ class Projections(nn.Module):
 
     def output(self, attended: Heads) -> Hidden:
         return self.dropout(self.out(merge_heads(attended)))
+
+    def for_lone_query(self, x: Hidden, encoded: Array, mask: MemoryMask) -> Hidden:
+        """The whole cross-attention of one head for one token."""
+        key_kernel = self.key.get_variable("params", "kernel")
+        mean = attend_to_encoded(self.query(self.norm(x)), key_kernel, encoded, mask)
+        return self.out(self.value(mean))
 
 
 class DecoderLayer(nn.Module):
@@ -98,12 +105,16 @@ class DecoderLayer(nn.Module):
         visible: Bool[Array, "batch beams slots"],
         memory: KeysValues,
         mask: MemoryMask,
+        encoded: Float[Array, "batch width memory"] | None = None,
     ) -> tuple[Hidden, LayerCache]:
         """Reads one more token of each beam. `Model.step` explains `slots` and `visible`."""
         queries, source = self.own.for_self_attention(x)
         cache = cache.stored(source, slots)
         attended = attend_to_cache(queries, cache, visible, None if self.cross else (memory, mask))
-        return self._finish(x + self.own.output(attended), memory, mask), cache
+        x = x + self.own.output(attended)
+        if encoded is not None and pays_to_read_encoded(self.settings.heads * x.shape[1], mask):
+            return self.mlp(x + self.other.for_lone_query(x, encoded, mask)), cache
+        return self._finish(x, memory, mask), cache
 
     def _finish(self, x: Hidden, memory: KeysValues, mask: MemoryMask) -> Hidden:
         """What follows self-attention."""

@@ -34,11 +34,13 @@ class Memory(NamedTuple):
         layers: For each decoder layer, the keys and values of the prompt.
         mask: Which of those keys are real.
         first_position: The position that the first token of an answer takes.
+        encoded: The encoder's output, if there is an encoder, for `kernels/lone_query.py`.
     """
 
     layers: tuple[KeysValues, ...]
     mask: Bool[Array, "batch memory"]
     first_position: Int[Array, " batch"]
+    encoded: Float[Array, "batch width memory"] | None = None
 
 
 class Transformer(Model):
@@ -107,7 +109,8 @@ class Transformer(Model):
         take = jax.vmap(lambda x, places: x[..., places, :])
         layers = jax.tree.map(lambda x: take(x, real_first), memory.layers)
         mask = jnp.take_along_axis(memory.mask, real_first, 1)
-        return Memory(layers, mask, memory.first_position)
+        encoded = None if memory.encoded is None else take(memory.encoded.mT, real_first).mT
+        return Memory(layers, mask, memory.first_position, encoded)
 
     @nn.nowrap
     def empty_cache(self, batch: int, beams: int, length: int) -> Cache:
@@ -130,7 +133,7 @@ class Transformer(Model):
         x = (self.embed_tokens(tokens) + place[:, None]).astype(self._activations)
         updated = []
         for layer, cached, prompt in zip(self.decoder, cache, memory.layers, strict=True):
-            x, cached = layer.step(x, cached, slots, visible, prompt, memory.mask)
+            x, cached = layer.step(x, cached, slots, visible, prompt, memory.mask, memory.encoded)
             updated.append(cached)
         return self.head(self.norm(x)), tuple(updated)
 
@@ -210,7 +213,7 @@ class EncoderDecoder(Transformer):
 
         x, mask = x.reshape(len(x), -1, x.shape[-1]), mask.reshape(len(x), -1)
         layers = tuple(layer.project_memory(x) for layer in self.decoder)
-        return Memory(layers, mask, jnp.zeros(len(x), jnp.int32))
+        return Memory(layers, mask, jnp.zeros(len(x), jnp.int32), x.mT)
 
 
 class HatSolver(EncoderDecoder):

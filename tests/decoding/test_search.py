@@ -56,15 +56,23 @@ def test_a_wide_beam_is_exhaustive_search():
     np.testing.assert_allclose(found.scores[0], [s for s, _ in expected] + [-np.inf] * 5, atol=1e-5)
 
 
+LONG_MEMORY = replace(tuning.CPU, many_keys=64)  # The search then drops the prompts' padding.
+
+
 @pytest.mark.parametrize(
-    ("name", "width"), [("decoder_only", 5), ("encoder_decoder", 1), ("hatsolver", 4)]
+    ("name", "width", "heads", "chosen"),
+    [
+        ("decoder_only", 5, 2, replace(tuning.TPU, cache_chunk=8)),  # It branches over its cache.
+        ("encoder_decoder", 1, 2, tuning.CPU),
+        ("hatsolver", 4, 2, replace(LONG_MEMORY, cache_chunk=8, chunk_work=0)),  # It loops.
+        ("hatsolver", 1, 1, LONG_MEMORY),  # Its lone query reads the encoder's output.
+    ],
 )
-def test_a_batch_equals_plain_beam_search_on_each_problem_alone(name, width, monkeypatch):
-    if name == "hatsolver":  # Its tree then counts as large, and the search drops the padding.
-        monkeypatch.setattr(tuning, "CPU", replace(tuning.CPU, many_keys=64))
-    if name == "decoder_only":  # An accelerator reads its cache by branches.
-        monkeypatch.setattr(tuning, "CPU", replace(tuning.TPU, cache_chunk=8))
-    task, model, params = toy(name)
+def test_a_batch_equals_plain_beam_search_on_each_problem_alone(
+    name, width, heads, chosen, monkeypatch
+):
+    monkeypatch.setattr(tuning, "CPU", chosen)
+    task, model, params = toy(name, heads=heads)
     prompts, length, grammar = prompts_of(task, 3), task.max_answer_length, task.grammar
     found = Predictor(model, params, task).beam_search(prompts, width)
 

@@ -33,8 +33,6 @@ class Tuning:
         least_band, max_bands: A causal prompt is cut into at most this many bands of at least this
             length, and each band skips the keys that come after it.
         cache_chunk: A search reads its cache in chunks of this many slots, and skips unused ones.
-        chunk_work: A small search gets longer chunks, whose scores take this many multiply-adds.
-            Skipping less work than that costs more than doing it.
         branches_over_cache: Whether one branch reads all the chunks in use, or a loop reads each.
         keeps_remat: Whether the compiler respects `jax.checkpoint` without help.
         search_beams, search_leaves: The most beams, and leaves of prompts, in one device's search.
@@ -57,7 +55,6 @@ class Tuning:
     least_band: int = NO_LIMIT
     max_bands: int = 1
     cache_chunk: int = 512
-    chunk_work: int = 0
     branches_over_cache: bool = True
     keeps_remat: bool = True
     search_beams: int = 2048
@@ -78,7 +75,6 @@ CPU = Tuning(
     least_band=64,
     max_bands=4,
     cache_chunk=64,
-    chunk_work=1 << 16,
     branches_over_cache=False,
     keeps_remat=False,
     search_beams=128,

@@ -116,7 +116,7 @@ class Transformer(Model):
     def empty_cache(self, batch: int, beams: int, length: int) -> Cache:
         s = self.settings
         empty = LayerCache.empty(
-            batch, beams, length, s.heads, s.width // s.heads, self._activations
+            batch, length * beams, s.heads, s.width // s.heads, self._activations
         )
         return (empty,) * s.decoder_layers
 

@@ -64,7 +64,7 @@ LONG_MEMORY = replace(tuning.CPU, many_keys=64)  # The search then drops the pro
     [
         ("decoder_only", 5, 2, replace(tuning.TPU, cache_chunk=8)),  # It branches over its cache.
         ("encoder_decoder", 1, 2, tuning.CPU),
-        ("hatsolver", 4, 2, replace(LONG_MEMORY, cache_chunk=8, chunk_work=0)),  # It loops.
+        ("hatsolver", 4, 2, replace(LONG_MEMORY, cache_chunk=8)),  # It loops.
         ("hatsolver", 1, 1, LONG_MEMORY),  # Its lone query reads the encoder's output.
     ],
 )

@@ -23,11 +23,8 @@ class LayerCache(NamedTuple):
     values: Float[Array, "chunks batch heads chunk dim"]
 
     @staticmethod
-    def empty(
-        batch: int, beams: int, length: int, heads: int, dim: int, dtype: Any
-    ) -> "LayerCache":
-        slots, worth_reading = length * beams, tuning().chunk_work // (batch * beams * heads * dim)
-        chunk = min(slots, max(tuning().cache_chunk, worth_reading))
+    def empty(batch: int, slots: int, heads: int, dim: int, dtype: Any) -> "LayerCache":
+        chunk = min(slots, tuning().cache_chunk)
         zeros = jnp.zeros((-(-slots // chunk), batch, heads, chunk, dim), dtype)
         return LayerCache(zeros, zeros)
 

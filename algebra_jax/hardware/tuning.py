@@ -29,7 +29,8 @@ class Tuning:
         sparse_length, sparse_block: A packed row of at least this length is cut into blocks of
             this size, and attention skips the pairs of blocks that are wholly masked.
         many_queries, many_keys, memory_block: With at least this many queries and keys, the decoder
-            reads the prompt in blocks of this size, and stops where its padding starts.
+            reads the prompt in blocks of this size, and stops where its padding starts. With this
+            many keys, a search drops the padding, and a lone query reads the encoder's output.
         least_band, max_bands: A causal prompt is cut into at most this many bands of at least this
             length, and each band skips the keys that come after it.
         cache_chunk: A search reads its cache in chunks of this many slots, and skips unused ones.

@@ -42,7 +42,7 @@ class Projections(nn.Module):
 
     def for_lone_query(self, x: Hidden, encoded: Array, mask: MemoryMask) -> Hidden:
         """The whole cross-attention of one head for one token."""
-        key_kernel = self.key.get_variable("params", "kernel")
+        key_kernel: Array = self.key.get_variable("params", "kernel")
         mean = attend_to_encoded(self.query(self.norm(x)), key_kernel, encoded, mask)
         return self.out(self.value(mean))
 

@@ -3,7 +3,7 @@
 # $accelerator and $extra. Single-quoted variables are meant for the remote shell.
 
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-# `launch/test.sh --jax 0.12` has passed with these, on a CPU.
+# `launch/test.sh --jax 0.12` has passed with these on a CPU, with and without `-m slow`.
 tested=(jax==0.12.2 flax==0.12.12 optax==0.2.9 orbax-checkpoint==0.12.13)
 # After a restart, some other process may have the number in run.pid.
 is_live='grep -qsa algebra-jax "/proc/$(cat run.pid 2>/dev/null)/cmdline" && test -s run.pid'

@@ -44,7 +44,10 @@ def mean_of(children: Children, real: Real) -> Parent:
 
 
 def max_of(children: Children, real: Real) -> Parent:
-    return jnp.where(real[:, None], children, jnp.finfo(children.dtype).min).max(0)
+    values = jnp.where(real[:, None], children, jnp.finfo(children.dtype).min)
+    # The gradient of `max` goes to the values that equal it. When XLA computes them a second time,
+    # with other last bits, none does, and the gradient is lost. An index is safe.
+    return jnp.take_along_axis(values, values.argmax(0, keepdims=True), 0)[0]
 
 
 def first_of(children: Children, real: Real) -> Parent:

@@ -29,7 +29,7 @@ IGNORED = -100
 
 
 def gpt2(model: Any, params: Parameters) -> Any:
-    s, tokens = model, len(model.token_features)
+    s, tokens = model.settings, len(model.token_features)
     config = transformers.GPT2Config(
         vocab_size=tokens,
         n_positions=len(params["position_embedding"]),

@@ -112,6 +112,7 @@ def test_skipping_masked_keys_keeps_the_loss_and_the_gradient(name, layers, monk
     [
         (TASKS["hatsolver"], {"top_down": "addition", "pooling": "first"}),
         (SYSTEMS, {"relative_positions": True}),
+        (SYSTEMS, {"pooling": "max"}),
         (SYSTEMS, {"pooling": "max", "memory": "pooled"}),
         (SYSTEMS, {"memory": "pooled", "fused_attention": True}),
     ],

@@ -12,7 +12,7 @@ from algebra_jax.algebra.decomposition import candidates, numeric
 from algebra_jax.algebra.decomposition.completion import complete, is_homogeneous
 from algebra_jax.algebra.decomposition.composition import Composition
 from algebra_jax.algebra.decomposition.single import inner_degrees
-from algebra_jax.algebra.decomposition.subsets import search_subsets
+from algebra_jax.algebra.decomposition.subsets import search_pairs, search_subsets
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.errors import InputError, require
 from algebra_jax.solving import loading
@@ -197,6 +197,8 @@ class _Votes:
             monomials = candidates.monomial_candidates(self.f, degree)
             ranked = candidates.interleaved(proposed, monomials)
             yield from search_subsets(self.f, ranked, degree, self.max_inner, effort)
+        if self.is_wide:
+            yield from search_pairs(self.f, proposed, self.max_inner, effort**2)
 
     def _mixtures(self) -> list[list[Polynomial]]:
         """Beams often hold all of the inner polynomials but one, though never in one answer."""

@@ -7,6 +7,7 @@ from algebra_jax import DecompositionTask
 from algebra_jax.algebra.decomposition.completion import complete
 from algebra_jax.algebra.decomposition.composition import Composition, outer_ring
 from algebra_jax.algebra.decomposition.exact import monomial_decompositions
+from algebra_jax.algebra.decomposition.partial import complete_with_others
 from algebra_jax.algebra.decomposition.search import Search
 from algebra_jax.algebra.decomposition.single import single_decompositions
 from algebra_jax.algebra.decomposition.subsets import search_subsets
@@ -108,6 +109,27 @@ def test_the_true_inner_polynomials_are_picked_from_a_pool():
     pool = list(dict.fromkeys(h for problem in problems for h in problem.label.inner))
     for problem in problems:
         assert next(search_subsets(problem.f, pool, 3, 3)).expand() == problem.f
+
+
+FOUR = ("x^3 + 2y^2*z", "x^2*z - 3y*z^2 + z^3", "x*y^2 - y^3", "5x^2*y + x*z^2")
+
+
+@pytest.mark.parametrize("lower", ["0", "x - y"])
+def test_two_inner_polynomials_give_the_others_where_g_is_linear_in_them(lower):
+    inner = [poly(f"{h} + {lower}", "x y z") for h in FOUR]
+    f = poly("b0^2*b2 - 2b0*b1*b3 + 3b1^3").compose(inner)
+    answer = complete_with_others(f, inner[:2], 4)
+    assert len(answer.inner) == 4
+    assert oracle_composed(answer.outer, answer.inner).expand() == oracle(f)
+    assert complete_with_others(f, inner[:2], 3) is None
+    assert complete_with_others(f, inner[2:], 4) is None
+
+
+def test_an_inner_polynomial_that_divides_f_is_taken_out_first():
+    inner = ["4x*z^2 - 4y^2*z", "2x*z^2 + 3y^3 + y^2*z", "x*y*z + y^3", "3x*y^2 - 4z^3"]
+    f = poly("b2*(3b0*b1 + 5b0*b3 + 2b1*b3)").compose([poly(h, "x y z") for h in inner])
+    answer, _ = next(Search(f, 4, ["projection"]).answers(False))
+    assert oracle_composed(answer.outer, answer.inner).expand() == oracle(f)
 
 
 def test_trivial_and_oversized_answers_are_not_verified():

@@ -56,6 +56,12 @@ def structural_candidates(f: Polynomial, degree: int) -> list[Polynomial]:
     return [h for h in ranked if h.degree == degree or (h.degree < degree and not forms)]
 
 
+def divisors(f: Polynomial, degree: int) -> list[Polynomial]:
+    """Those of this degree. If g has a variable as a factor, one of them is that variable's h."""
+    factors = f.factor()[1] if can_factor(f) else []
+    return [*islice(_products(factors, degree, exactly=True), MAX_PRODUCTS)]
+
+
 def interleaved(*rankings: Iterable[Polynomial]) -> list[Polynomial]:
     """One ranking without repeats, which takes from each of the given ones in turn."""
     places = sorted(((place, h) for r in rankings for place, h in enumerate(r)), key=lambda p: p[0])

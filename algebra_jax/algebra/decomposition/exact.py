@@ -11,7 +11,7 @@ from algebra_jax.algebra.decomposition.single import (
     single_decompositions,
 )
 from algebra_jax.algebra.decomposition.structure import separated
-from algebra_jax.algebra.decomposition.subsets import search_subsets
+from algebra_jax.algebra.decomposition.subsets import search_pairs, search_subsets
 from algebra_jax.algebra.polynomial import Polynomial
 
 MAX_SEARCH_TERMS, MAX_SEARCH_DEGREE = 2_000, 64
@@ -40,10 +40,11 @@ def _proposals(f: Polynomial, max_inner: int, subsets: bool) -> Iterator[Composi
         return
     yield from monomial_decompositions(f, max_inner)
     for degree in (degrees := inner_degrees(f)):
-        ranked = candidates.interleaved(
-            candidates.structural_candidates(f, degree), candidates.monomial_candidates(f, degree)
-        )
+        structural = candidates.structural_candidates(f, degree)
+        ranked = candidates.interleaved(structural, candidates.monomial_candidates(f, degree))
         yield from search_subsets(f, ranked, degree, max_inner, effort=1 / len(degrees))
+        if max_inner > len(f.support):  # With fewer, the other methods find these sooner.
+            yield from search_pairs(f, structural, max_inner, effort=1 / len(degrees))
 
 
 def _in_powers_of_variables(f: Polynomial) -> Composition | None:

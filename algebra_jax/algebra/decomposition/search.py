@@ -5,10 +5,12 @@ Effort is counted in work and not in seconds, so a result is the same on every m
 
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property, partial
+from itertools import chain, repeat
 from itertools import count as counter
 
-from algebra_jax.algebra.decomposition import exact, numeric
+from algebra_jax.algebra.decomposition import candidates, exact, numeric
 from algebra_jax.algebra.decomposition.annihilators import HEAVY, LIGHT, Annihilators, Budget
+from algebra_jax.algebra.decomposition.completion import complete
 from algebra_jax.algebra.decomposition.composition import Composition
 from algebra_jax.algebra.decomposition.lifting import Restriction
 from algebra_jax.algebra.decomposition.single import inner_degrees, single_decompositions
@@ -18,6 +20,7 @@ from algebra_jax.algebra.polynomial import Polynomial, Ring
 STRUCTURE, FIELDS, PROJECTION = METHODS = ("structure", "fields", "projection")
 QUICK, THOROUGH = (0.03, 0.12), (0.3, 0.6, 1.2)  # each round's work for each shape of answer
 MAX_DEGREE, MAX_VARIABLES, MAX_NUMERIC_INNER = 64, 40, 5
+QUICK_COFACTORS, THOROUGH_COFACTORS = 0.6, 3.0
 FEW_TERMS, SUBSPACE = 60, 3
 Found = tuple[Composition, str]  # and the method's name
 Step = Iterator[tuple[Composition | None, str]]
@@ -61,10 +64,12 @@ class Search:
         yield from self._fields(LIGHT)
         for work in QUICK:
             yield from self._projection(work)
+        yield from self._cofactors(QUICK_COFACTORS)
         if not sparse:
             yield from self._structure(subsets=True)
 
     def _thorough(self) -> Step:
+        yield from self._cofactors(THOROUGH_COFACTORS)
         yield from self._projection(THOROUGH[0])
         yield from self._fields(HEAVY)
         for work in THOROUGH[1:]:
@@ -116,6 +121,31 @@ class Search:
                     while left > 0 and count <= self.limit and (attempt := next(attempts, None)):
                         left -= attempt[1]
                         yield attempt[0], PROJECTION
+
+    def _cofactors(self, left: float) -> Step:
+        """Takes a divisor of f as one inner polynomial, and seeks the others in the quotient.
+
+        With more inner polynomials than variables, a fit of f itself has too many local minima.
+        """
+        count = self.limit - 1
+        applies = self._is_open and self.variables <= count < MAX_NUMERIC_INNER
+        if PROJECTION not in self.methods or self.f.ring.field.order or not applies:
+            return
+        searches = []
+        for degree in self.degrees:
+            for h in candidates.divisors(self.f, degree):
+                quotient = divmod(self.f, h)[0]
+                monomials = numeric.inner_monomials(quotient, degree)
+                if quotient.degree > degree and numeric.is_feasible(
+                    quotient, monomials, count, degree
+                ):
+                    searches.append(
+                        zip(repeat(h), numeric.from_random_starts(quotient, monomials, count))
+                    )
+        for h, (answer, work) in chain.from_iterable(zip(*searches, strict=True)):
+            if (left := left - work) < 0 or self.limit <= count:
+                return
+            yield answer and complete(self.f, [h, *answer.inner]), PROJECTION
 
     def _directly(self, degree: int, count: int) -> Iterator[numeric.Attempt]:
         monomials = numeric.inner_monomials(self.f, degree)

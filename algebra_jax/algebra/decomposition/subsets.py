@@ -14,13 +14,14 @@ from jaxtyping import Bool, Int
 
 from algebra_jax.algebra.decomposition.completion import complete, is_homogeneous
 from algebra_jax.algebra.decomposition.composition import Composition
+from algebra_jax.algebra.decomposition.partial import complete_with_others
 from algebra_jax.algebra.monomials import all_monomials, count_monomials
 from algebra_jax.algebra.polynomial import Polynomial
 
 PRIME = 2**31 - 1  # a product of two residues fits in 64 bits
 MAX_UNKNOWNS = 130
 WORK = 30_000_000  # subsets × unknowns³: a fraction of a second
-MAX_COMPLETIONS = 40
+MAX_COMPLETIONS, PAIRS = 40, 300
 
 
 def search_subsets(
@@ -59,6 +60,15 @@ def search_subsets(
                 yield answer
             if (completions := completions + 1) >= MAX_COMPLETIONS:
                 return
+
+
+def search_pairs(
+    f: Polynomial, ranked: Sequence[Polynomial], max_inner: int, effort: float = 1
+) -> Iterator[Composition]:
+    """Verified decompositions in which only two inner polynomials come from `ranked`."""
+    for pair in islice(_early_subsets(len(ranked), 2), math.ceil(effort * PAIRS)):
+        if answer := complete_with_others(f, [ranked[index] for index in pair], max_inner):
+            yield answer
 
 
 def _early_subsets(count: int, size: int) -> Iterator[tuple[int, ...]]:

@@ -11,8 +11,9 @@ from itertools import permutations
 from algebra_jax.algebra.decomposition import candidates, numeric
 from algebra_jax.algebra.decomposition.completion import complete, is_homogeneous
 from algebra_jax.algebra.decomposition.composition import Composition
+from algebra_jax.algebra.decomposition.peeling import search_remainders
 from algebra_jax.algebra.decomposition.single import inner_degrees
-from algebra_jax.algebra.decomposition.subsets import search_pairs, search_subsets
+from algebra_jax.algebra.decomposition.subsets import search_partial, search_subsets
 from algebra_jax.algebra.polynomial import Polynomial
 from algebra_jax.errors import InputError, require
 from algebra_jax.solving import loading
@@ -28,6 +29,8 @@ VARIANTS, SEEDS = 8, 3  # SEEDS answers of each variant's beam start variable pr
 # MORE_VARIANTS rounds with a new beam, and then the rest with none. Each round starts variable
 # projection at MIXTURES sets of inner polynomials, drawn from all the beams so far.
 MORE_VARIANTS, MORE_ROUNDS, MIXTURES = 32, 100, 20
+# After so many beams it also peels terms off f, and completes pairs and triples of proposals.
+DEEP_ROUNDS, PAIRS, TRIPLES = (2, 8, 16, 32), 300, 60
 Guess = tuple[Polynomial | None, tuple[Polynomial, ...]]  # g, if the model wrote it, and the h_i
 
 
@@ -180,25 +183,41 @@ class _Votes:
         return new
 
     def combined(self, variant: int, beam: Sequence[Guess], seeds: int) -> Decomposition | None:
-        # Later votes change the ranking little, so subsets are tried less often, and more deeply.
-        is_due = beam and (variant < VARIANTS or (variant + 1) % VARIANTS == 0)
-        effort = max((variant + 1) // VARIANTS, 1)
-        if is_due and (answer := next(self._from_subsets(effort), None)):
+        exact = self._from_candidates(variant + 1) if beam else iter(())
+        if answer := next(exact, None):
             return Decomposition(self.f, self.max_inner, "verified", "model+completion", answer)
-        starts = [inner for _, inner in beam[:seeds]]
-        for start in [*starts, *(self._mixtures() if seeds and self.is_wide else ())]:
-            if answer := numeric.from_guess(self.f, start, min(self.max_inner, 4)):
-                return Decomposition(self.f, self.max_inner, "verified", "model+projection", answer)
+        if answer := next(filter(None, self._projections(beam, seeds)), None):
+            return Decomposition(self.f, self.max_inner, "verified", "model+projection", answer)
         return None
 
-    def _from_subsets(self, effort: float) -> Iterator[Composition]:
+    def _from_candidates(self, beams: int) -> Iterator[Composition]:
+        """Later votes change the ranking little, so it is searched less often, and more deeply."""
+        f, max_inner, effort = self.f, self.max_inner, max(beams // VARIANTS, 1)
         proposed = [h for h, _ in self.counts.most_common()]
-        for degree in inner_degrees(self.f):
-            monomials = candidates.monomial_candidates(self.f, degree)
-            ranked = candidates.interleaved(proposed, monomials)
-            yield from search_subsets(self.f, ranked, degree, self.max_inner, effort)
-        if self.is_wide:
-            yield from search_pairs(self.f, proposed, self.max_inner, effort**2)
+        for degree in inner_degrees(f):
+            if beams < VARIANTS or beams % VARIANTS == 0:
+                ranked = candidates.interleaved(proposed, candidates.monomial_candidates(f, degree))
+                yield from search_subsets(f, ranked, degree, max_inner, effort)
+            if self.is_wide and beams in DEEP_ROUNDS:
+                ranked = candidates.interleaved(
+                    proposed, candidates.structural_candidates(f, degree)
+                )
+                yield from search_remainders(f, ranked, degree, max_inner, effort)
+                for size, tries in ((2, PAIRS * effort), (3, TRIPLES * effort**2)):
+                    if size < max_inner:
+                        yield from search_partial(f, ranked, size, max_inner, tries)
+
+    def _projections(self, beam: Sequence[Guess], seeds: int) -> Iterator[Composition | None]:
+        f, count = self.f, min(self.max_inner, 4)
+        for _, inner in beam[:seeds]:
+            yield numeric.from_guess(f, inner, count)
+        for mixture in self._mixtures() if seeds and self.is_wide else ():
+            yield numeric.from_guess(f, mixture, count)
+            if divisors := candidates.divisors(f, mixture[0].degree):
+                h = self.rng.choice(divisors)
+                rest = numeric.from_guess(divmod(f, h)[0], mixture[1:], count - 1)
+                answer = rest and complete(f, [h, *rest.inner])
+                yield answer if answer and answer.is_verified(f, self.max_inner) else None
 
     def _mixtures(self) -> list[list[Polynomial]]:
         """Beams often hold all of the inner polynomials but one, though never in one answer."""

@@ -8,6 +8,7 @@ from algebra_jax.algebra.decomposition.completion import complete
 from algebra_jax.algebra.decomposition.composition import Composition, outer_ring
 from algebra_jax.algebra.decomposition.exact import monomial_decompositions
 from algebra_jax.algebra.decomposition.partial import complete_with_others
+from algebra_jax.algebra.decomposition.peeling import search_remainders
 from algebra_jax.algebra.decomposition.search import Search
 from algebra_jax.algebra.decomposition.single import single_decompositions
 from algebra_jax.algebra.decomposition.subsets import search_subsets
@@ -123,6 +124,21 @@ def test_two_inner_polynomials_give_the_others_where_g_is_linear_in_them(lower):
     assert oracle_composed(answer.outer, answer.inner).expand() == oracle(f)
     assert complete_with_others(f, inner[:2], 3) is None
     assert complete_with_others(f, inner[2:], 4) is None
+
+
+def test_three_inner_polynomials_give_a_fourth_that_is_in_one_term():
+    inner = [poly(h, "x y z") for h in FOUR]
+    f = poly("b0*b1*b3 - 2b2^3 + b1*b2^2").compose(inner)
+    answer = complete_with_others(f, inner[:3], 4)
+    assert oracle_composed(answer.outer, answer.inner).expand() == oracle(f)
+
+
+def test_the_remainder_of_a_known_term_shows_the_other_inner_polynomials():
+    inner = [poly(h, "x y z") for h in FOUR]
+    f = poly("3b2^2*b3 + b0^2*b1 - 2b0*b1^2").compose(inner)
+    assert complete_with_others(f, inner[2:], 4) is None
+    answer = next(search_remainders(f, inner[2:], 3, 4))
+    assert oracle_composed(answer.outer, answer.inner).expand() == oracle(f)
 
 
 def test_an_inner_polynomial_that_divides_f_is_taken_out_first():

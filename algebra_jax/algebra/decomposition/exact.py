@@ -11,10 +11,11 @@ from algebra_jax.algebra.decomposition.single import (
     single_decompositions,
 )
 from algebra_jax.algebra.decomposition.structure import separated
-from algebra_jax.algebra.decomposition.subsets import search_pairs, search_subsets
+from algebra_jax.algebra.decomposition.subsets import search_partial, search_subsets
 from algebra_jax.algebra.polynomial import Polynomial
 
 MAX_SEARCH_TERMS, MAX_SEARCH_DEGREE = 2_000, 64
+PAIRS = 300
 
 
 def by_structure(f: Polynomial, max_inner: int, subsets: bool = True) -> Iterator[Composition]:
@@ -44,7 +45,7 @@ def _proposals(f: Polynomial, max_inner: int, subsets: bool) -> Iterator[Composi
         ranked = candidates.interleaved(structural, candidates.monomial_candidates(f, degree))
         yield from search_subsets(f, ranked, degree, max_inner, effort=1 / len(degrees))
         if max_inner > len(f.support):  # With fewer, the other methods find these sooner.
-            yield from search_pairs(f, structural, max_inner, effort=1 / len(degrees))
+            yield from search_partial(f, structural, 2, max_inner, PAIRS // len(degrees))
 
 
 def _in_powers_of_variables(f: Polynomial) -> Composition | None:

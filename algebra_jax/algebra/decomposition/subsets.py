@@ -21,7 +21,7 @@ from algebra_jax.algebra.polynomial import Polynomial
 PRIME = 2**31 - 1  # a product of two residues fits in 64 bits
 MAX_UNKNOWNS = 130
 WORK = 30_000_000  # subsets × unknowns³: a fraction of a second
-MAX_COMPLETIONS, PAIRS = 40, 300
+MAX_COMPLETIONS = 40
 
 
 def search_subsets(
@@ -62,12 +62,12 @@ def search_subsets(
                 return
 
 
-def search_pairs(
-    f: Polynomial, ranked: Sequence[Polynomial], max_inner: int, effort: float = 1
+def search_partial(
+    f: Polynomial, ranked: Sequence[Polynomial], size: int, max_inner: int, tries: int
 ) -> Iterator[Composition]:
-    """Verified decompositions in which only two inner polynomials come from `ranked`."""
-    for pair in islice(_early_subsets(len(ranked), 2), math.ceil(effort * PAIRS)):
-        if answer := complete_with_others(f, [ranked[index] for index in pair], max_inner):
+    """Verified decompositions in which only `size` of the inner polynomials come from `ranked`."""
+    for subset in islice(_early_subsets(len(ranked), size), tries):
+        if answer := complete_with_others(f, [ranked[index] for index in subset], max_inner):
             yield answer
 
 

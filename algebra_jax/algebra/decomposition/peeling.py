@@ -1,0 +1,41 @@
+"""Takes a likely term of g(h) off f. What remains is simpler, and its factors show the other h."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import product
+
+from algebra_jax.algebra.decomposition import candidates
+from algebra_jax.algebra.decomposition.composition import Composition
+from algebra_jax.algebra.decomposition.subsets import search_partial, search_subsets
+from algebra_jax.algebra.polynomial import Polynomial
+
+CANDIDATES, REMAINDERS, FROM_EACH = 50, 40, 8
+EFFORT_FOR_EACH, PAIRS_FOR_EACH = 0.1, 30
+
+
+def search_remainders(
+    f: Polynomial, ranked: Sequence[Polynomial], degree: int, max_inner: int, effort: float = 1
+) -> Iterator[Composition]:
+    """Verified decompositions in which g has a term c·uᵏ·v, with u and v from `ranked`."""
+    top = [h for h in ranked if h.degree == degree][:CANDIDATES]
+    for u, v, rest in _remainders(f, top, f.degree // degree)[: math.ceil(effort * REMAINDERS)]:
+        shown = candidates.structural_candidates(rest, degree)[:FROM_EACH]
+        pool = candidates.interleaved([u, v], [*candidates.divisors(rest, degree), *shown])
+        yield from search_subsets(f, pool, degree, max_inner, EFFORT_FOR_EACH)
+        yield from search_partial(f, pool, 2, max_inner, PAIRS_FOR_EACH)
+
+
+def _remainders(
+    f: Polynomial, inner: Sequence[Polynomial], outer_degree: int
+) -> list[tuple[Polynomial, Polynomial, Polynomial]]:
+    """Each u, v and f - c·uᵏ·v that is shorter than f, those that match f best first."""
+    of_f, scored = dict(f.terms()), []
+    for u, v in product(inner, repeat=2):
+        term = u ** (outer_degree - 1) * v
+        ratios = Counter(Fraction(of_f.get(m, 0)) / c for m, c in term.terms())
+        [(scale, cancelled)] = ratios.most_common(1)
+        if (saved := cancelled - ratios[Fraction(0)]) > 0 and (rest := f - term.scaled(scale)):
+            scored.append((saved * cancelled / len(term), (u, v, rest)))
+    return [found for _, found in sorted(scored, key=lambda pair: -pair[0])]

@@ -1,9 +1,7 @@
 """Beam search and supervised training, beside Hugging Face's GPT-2 with the very same weights."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -22,7 +20,7 @@ from algebra_jax.tasks.vocabulary import END, PAD, START
 from algebra_jax.training.supervised import answer_loss
 from algebra_jax.training.trainer import Run
 from benchmarks.measure import Arguments, Row, once, require_close, timed
-from benchmarks.paper_model import forward_work, paper_model, problems, started_trainer
+from benchmarks.paper_model import Listed, forward_work, paper_model, problems, started_trainer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 IGNORED = -100
@@ -106,20 +104,6 @@ def _beam(arguments: Arguments, name: str, count: int) -> Row:
     return Row(name, ours, theirs, work, {"problems": len(prompts)})
 
 
-@dataclass(frozen=True)
-class _Listed:
-    """A source that repeats these examples in order."""
-
-    examples: Sequence[Example]
-
-    @property
-    def size(self) -> int:
-        return len(self.examples)
-
-    def example(self, dataset: int, index: int, dropped: Counter[str]) -> Example:
-        return self.examples[index % self.size]
-
-
 def _torch_loss(baseline: Any, examples: Sequence[Example]) -> Any:
     rows = [[*prompt[:, 0].tolist(), START, *answer.tolist()] for prompt, answer in examples]
     labels = [[IGNORED] * (len(prompt) + 1) + answer.tolist() for prompt, answer in examples]
@@ -153,7 +137,7 @@ def supervised(arguments: Arguments) -> Iterator[Row]:
     )
 
     run, numbers = Run(settings, model, epath.Path(), Workers()), itertools.count()
-    trainer = started_trainer(run, params, _Listed(examples))
+    trainer = started_trainer(run, params, Listed(examples))
     ours = timed(lambda: [trainer.step(next(numbers)) for _ in range(steps)], repeats=1)
     optimizer = torch.optim.AdamW(baseline.parameters(), settings.train.learning_rate, fused=True)
 

@@ -81,6 +81,8 @@ def tiny_words(directory, **fields):
 def start(words, devices=1, **options):
     """The program, in a process of its own."""
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT)}
+    if devices > 1 or "--coordinator" in words:  # Only CPUs can stand in for many devices.
+        environment["JAX_PLATFORMS"] = "cpu"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [sys.executable, "-m", "algebra_jax", *map(str, words)]
     return subprocess.Popen(command, env=environment, **pipes | options)

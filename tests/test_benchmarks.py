@@ -8,10 +8,10 @@ import pytest
 import sympy
 
 from algebra_jax.configuration.loading import to_settings
-from benchmarks import real_systems
+from benchmarks import real_systems, step_rate
 from benchmarks.figure8 import knowing_the_family
 from benchmarks.real_systems import read_folder, summary
-from tests.support import needs_singular, samples
+from tests.support import needs_singular, samples, tiny
 
 needs_torch = pytest.mark.skipif(
     not importlib.util.find_spec("transformers"), reason="the extra bench is absent"
@@ -61,6 +61,19 @@ def test_every_config_is_fed_from_shards_and_from_its_generator(run, monkeypatch
     records = run("benchmarks", "feeding", "--smoke")
     assert len(records) == 4
     assert all(r["from_shards_per_second"] > 0 < r["generated_per_second"] for r in records)
+
+
+@pytest.mark.slow
+def test_recomputation_does_not_raise_the_work_that_a_step_is_credited_with(monkeypatch):
+    monkeypatch.setattr(step_rate, "matmul_rate", lambda dtype: 1.0)
+    plain, remat = (
+        step_rate.measure(to_settings(tiny(**{"model.remat": remat, "run.workers": 0})), 1)
+        for remat in (False, True)
+    )
+    per_example = [found["tflops"] / found["examples_per_second"] for found in (plain, remat)]
+    assert per_example[0] == pytest.approx(per_example[1], rel=1e-6, abs=0)
+    assert min(per_example) > 0
+    assert 0 < plain["padding"] < 1
 
 
 def test_accuracy_takes_the_number_of_inner_polynomials_from_the_name(run, tmp_path):

@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 
 def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
@@ -24,5 +23,8 @@ def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
 def matmul_rate(dtype: str = "float32") -> float:
     """Multiply-adds a second on one device, in a product of two large matrices."""
     size = 2048 if jax.default_backend() == "cpu" else 8192
-    matrix, square = jnp.ones((size, size), dtype), jax.jit(lambda x: x @ x)
-    return size**3 / median_seconds(lambda: square(matrix), 7)
+    # A GPU multiplies equal entries faster than real ones, and one product is over too soon.
+    matrix = jax.random.normal(jax.random.key(0), (size, size), dtype)
+    square, products = jax.jit(lambda x: x @ x), 1 if jax.default_backend() == "cpu" else 8
+    seconds = median_seconds(lambda: [square(matrix) for _ in range(products)], 7)
+    return products * size**3 / seconds

@@ -141,6 +141,14 @@ def test_the_remainder_of_a_known_term_shows_the_other_inner_polynomials():
     assert oracle_composed(answer.outer, answer.inner).expand() == oracle(f)
 
 
+@pytest.mark.parametrize("rest", ["0", "7", "x - y"])
+def test_a_remainder_may_be_too_small_to_hold_an_inner_polynomial(rest):
+    inner = [poly(h, "x y z") for h in FOUR[:2]]
+    f = poly("b0^2*b1").compose(inner) + poly(rest, "x y z")
+    answer = next(search_remainders(f, inner, 3, 4))
+    assert oracle_composed(answer.outer, answer.inner).expand() == oracle(f)
+
+
 def test_an_inner_polynomial_that_divides_f_is_taken_out_first():
     inner = ["4x*z^2 - 4y^2*z", "2x*z^2 + 3y^3 + y^2*z", "x*y*z + y^3", "3x*y^2 - 4z^3"]
     f = poly("b2*(3b0*b1 + 5b0*b3 + 2b1*b3)").compose([poly(h, "x y z") for h in inner])

@@ -21,10 +21,16 @@ def search_remainders(
     """Verified decompositions in which g has a term c·uᵏ·v, with u and v from `ranked`."""
     top = [h for h in ranked if h.degree == degree][:CANDIDATES]
     for u, v, rest in _remainders(f, top, f.degree // degree)[: math.ceil(effort * REMAINDERS)]:
-        shown = candidates.structural_candidates(rest, degree)[:FROM_EACH]
-        pool = candidates.interleaved([u, v], [*candidates.divisors(rest, degree), *shown])
+        pool = candidates.interleaved([u, v], _shown_by(rest, degree))
         yield from search_subsets(f, pool, degree, max_inner, EFFORT_FOR_EACH)
         yield from search_partial(f, pool, 2, max_inner, PAIRS_FOR_EACH)
+
+
+def _shown_by(rest: Polynomial, degree: int) -> list[Polynomial]:
+    if rest.degree < degree:
+        return [rest] if rest.degree > 0 else []
+    shown = candidates.structural_candidates(rest, degree)[:FROM_EACH]
+    return [*candidates.divisors(rest, degree), *shown]
 
 
 def _remainders(
@@ -36,6 +42,6 @@ def _remainders(
         term = u ** (outer_degree - 1) * v
         ratios = Counter(Fraction(of_f.get(m, 0)) / c for m, c in term.terms())
         [(scale, cancelled)] = ratios.most_common(1)
-        if (saved := cancelled - ratios[Fraction(0)]) > 0 and (rest := f - term.scaled(scale)):
-            scored.append((saved * cancelled / len(term), (u, v, rest)))
+        if (saved := cancelled - ratios[Fraction(0)]) > 0:
+            scored.append((saved * cancelled / len(term), (u, v, f - term.scaled(scale))))
     return [found for _, found in sorted(scored, key=lambda pair: -pair[0])]

@@ -78,13 +78,13 @@ def tiny_words(directory, **fields):
     return ["train", "--config=quickstart:smoke", f"--workdir={directory}", *changes]
 
 
-def start(words, devices=1, **options):
+def start(words, devices=1, module="algebra_jax", **options):
     """The program, in a process of its own."""
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT)}
     if devices > 1 or "--coordinator" in words:  # Only CPUs can stand in for many devices.
         environment["JAX_PLATFORMS"] = "cpu"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-m", "algebra_jax", *map(str, words)]
+    command = [sys.executable, "-m", module, *map(str, words)]
     return subprocess.Popen(command, env=environment, **pipes | options)
 
 

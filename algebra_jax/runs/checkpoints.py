@@ -83,6 +83,10 @@ class Checkpoints:
             enable_async_checkpointing=not read_only,
             cleanup_tmp_directories=not read_only,
             create=not read_only,
+            # Orbax names a barrier by its step alone, and two folders may save one step at once.
+            multiprocessing_options=ocp.options.MultiprocessingOptions(
+                barrier_sync_key_prefix=directory.name
+            ),
         )
         forget_listings(directory)
         self._manager = ocp.CheckpointManager(directory, options=options)

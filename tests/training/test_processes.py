@@ -6,11 +6,14 @@ import signal
 import socket
 import time
 
+import jax
 import numpy as np
 import psutil
 import pytest
 
 from algebra_jax import train
+from algebra_jax.hardware import devices
+from algebra_jax.runs.checkpoints import BEST, LATEST, Checkpoints
 from tests.support import finish, logged, parameters, start, tiny, tiny_words
 
 
@@ -25,18 +28,22 @@ def assert_same_run(directory, expected):
     assert ours["metrics"] == pytest.approx(theirs["metrics"], rel=1e-3)
 
 
-def on_two_hosts(words):
+def on_two_hosts(words, **options):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     hosts = [
-        start([*words, "--coordinator", address, "--processes=2", f"--process-id={i}"])
+        start([*words, "--coordinator", address, "--processes=2", f"--process-id={i}"], **options)
         for i in (0, 1)
     ]
     try:
-        return [finish(host)[0] for host in hosts]
+        outs, errors = zip(*(host.communicate(timeout=600) for host in hosts), strict=True)
     finally:
-        hosts[1].kill()
+        for host in hosts:
+            host.kill()
+    # When one host fails, the other says only that it waited in vain.
+    assert [host.returncode for host in hosts] == [0, 0], "\n".join(errors)
+    return outs
 
 
 def test_a_run_sharded_over_8_devices_goes_on_with_1(finished, tmp_path):
@@ -56,6 +63,15 @@ def test_two_hosts_train_as_one(finished, tmp_path):
     leader, follower = on_two_hosts(tiny_words(tmp_path, **{"run.shard_parameters": True}))
     assert ("greedy" in leader, follower) == (True, "")
     assert_same_run(tmp_path, finished)
+
+
+def test_two_hosts_save_the_best_step_while_the_latest_is_being_written(tmp_path):
+    on_two_hosts([tmp_path], module="tests.training.overlapping_saves")
+    shapes = {"params": {"w": np.zeros(8, np.float32)}}
+    shapes = devices.placed(shapes, devices.mesh_of(jax.devices()))
+    for name in (LATEST, BEST):
+        restored = Checkpoints(tmp_path / name, read_only=True).restore(shapes)
+        assert (restored.step, restored.items["params"]["w"].tolist()) == (1, [*range(8)])
 
 
 @pytest.mark.slow

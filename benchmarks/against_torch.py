@@ -1,7 +1,9 @@
 """Beam search and supervised training, beside Hugging Face's GPT-2 with the very same weights."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -20,10 +22,24 @@ from algebra_jax.tasks.vocabulary import END, PAD, START
 from algebra_jax.training.supervised import answer_loss
 from algebra_jax.training.trainer import Run
 from benchmarks.measure import Arguments, Row, once, require_close, timed
-from benchmarks.paper_model import Listed, forward_work, paper_model, problems, started_trainer
+from benchmarks.paper_model import forward_work, paper_model, problems, started_trainer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 IGNORED = -100
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A source that repeats these examples in order."""
+
+    examples: Sequence[Example]
+
+    @property
+    def size(self) -> int:
+        return len(self.examples)
+
+    def example(self, dataset: int, index: int, dropped: Counter[str]) -> Example:
+        return self.examples[index % self.size]
 
 
 def gpt2(model: Any, params: Parameters) -> Any:

@@ -2,8 +2,6 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -19,7 +17,7 @@ from algebra_jax.data.user_files import read_annotated
 from algebra_jax.formats.text import read_lines
 from algebra_jax.hardware import devices
 from algebra_jax.models import Model, Parameters, build_model, initial_parameters
-from algebra_jax.tasks.base import Example, Task
+from algebra_jax.tasks.base import Task
 from algebra_jax.training.supervised import SupervisedTrainer
 from algebra_jax.training.trainer import Run
 from benchmarks.measure import Arguments
@@ -31,20 +29,6 @@ def paper_model(arguments: Arguments, **fields: Any) -> tuple[Settings, Model, P
     settings = to_settings(load_config("decomposition_paper", **size, **fields))
     model = build_model(settings.model, settings.task)
     return settings, model, initial_parameters(model, jax.random.key(0))
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A source that repeats these examples in order."""
-
-    examples: Sequence[Example]
-
-    @property
-    def size(self) -> int:
-        return len(self.examples)
-
-    def example(self, dataset: int, index: int, dropped: Counter[str]) -> Example:
-        return self.examples[index % self.size]
 
 
 def started_trainer(

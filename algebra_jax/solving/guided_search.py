@@ -6,6 +6,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
+from functools import cache, partial
 from itertools import permutations
 
 from algebra_jax.algebra.decomposition import candidates, numeric
@@ -174,6 +175,7 @@ class _Votes:
         self.counts, self.rng = Counter[Polynomial](), random.Random(0)
         self._guesses: set[Guess] = set()
         self._starts: set[frozenset[Polynomial]] = set()
+        self._divisors = cache(partial(candidates.divisors, self.f))
 
     def add(self, beam: Sequence[Guess]) -> set[Guess]:
         """Returns the guesses that no earlier beam had."""
@@ -213,7 +215,7 @@ class _Votes:
             yield numeric.from_guess(f, inner, count)
         for mixture in self._mixtures() if seeds and self.is_wide else ():
             yield numeric.from_guess(f, mixture, count)
-            if divisors := candidates.divisors(f, mixture[0].degree):
+            if divisors := self._divisors(mixture[0].degree):
                 h = self.rng.choice(divisors)
                 rest = numeric.from_guess(divmod(f, h)[0], mixture[1:], count - 1)
                 answer = rest and complete(f, [h, *rest.inner])

@@ -20,8 +20,8 @@ def search_remainders(
 ) -> Iterator[Composition]:
     """Verified decompositions in which g has a term c·uᵏ·v, with u and v from `ranked`."""
     top = [h for h in ranked if h.degree == degree][:CANDIDATES]
-    for u, v, rest in _remainders(f, top, f.degree // degree)[: math.ceil(effort * REMAINDERS)]:
-        pool = candidates.interleaved([u, v], _shown_by(rest, degree))
+    for u, v, term in _likely_terms(f, top, f.degree // degree)[: math.ceil(effort * REMAINDERS)]:
+        pool = candidates.interleaved([u, v], _shown_by(f - term, degree))
         yield from search_subsets(f, pool, degree, max_inner, EFFORT_FOR_EACH)
         yield from search_partial(f, pool, 2, max_inner, PAIRS_FOR_EACH)
 
@@ -33,15 +33,16 @@ def _shown_by(rest: Polynomial, degree: int) -> list[Polynomial]:
     return [*candidates.divisors(rest, degree), *shown]
 
 
-def _remainders(
+def _likely_terms(
     f: Polynomial, inner: Sequence[Polynomial], outer_degree: int
 ) -> list[tuple[Polynomial, Polynomial, Polynomial]]:
-    """Each u, v and f - c·uᵏ·v that is shorter than f, those that match f best first."""
+    """Each u, v and c·uᵏ·v whose removal shortens f, those that match f best first."""
     of_f, scored = dict(f.terms()), []
-    for u, v in product(inner, repeat=2):
-        term = u ** (outer_degree - 1) * v
+    powers = [(u, u ** (outer_degree - 1)) for u in inner]
+    for (u, power), v in product(powers, inner):
+        term = power * v
         ratios = Counter(Fraction(of_f.get(m, 0)) / c for m, c in term.terms())
         [(scale, cancelled)] = ratios.most_common(1)
         if (saved := cancelled - ratios[Fraction(0)]) > 0:
-            scored.append((saved * cancelled / len(term), (u, v, f - term.scaled(scale))))
+            scored.append((saved * cancelled / len(term), (u, v, term.scaled(scale))))
     return [found for _, found in sorted(scored, key=lambda pair: -pair[0])]

@@ -88,6 +88,16 @@ def changes(results: list[Result]) -> list[dict[str, Any]]:
     ]
 
 
+def by_outer_degree(result: Result) -> dict[str, Any]:
+    """Beam accuracy by the degree of the label's g, for one run: seeds differ most on linear g."""
+    solved = defaultdict[int, list[bool]](list)
+    for problem, outcome in _outcomes(result):
+        if problem.label:
+            solved[problem.label.outer.degree].append(outcome["rank"] is not None)
+    shares = {f"g of degree {d}": f"{statistics.fmean(solved[d]):.1%}" for d in sorted(solved)}
+    return {"run": result.run, "seed": result.config["seed"], **shares}
+
+
 def without_a_model(result: Result) -> dict[str, Any]:
     problems = [problem for problem, _ in _outcomes(result)]
     valid = (p.label is not None and p.label.expand() == p.f for p in problems)
@@ -129,6 +139,7 @@ def main() -> None:
     draw(results, sweep / "figure8.png")
     starts = [result for result in results if "method" not in point_of(result.run)]
     print(tables.markdown([*map(without_a_model, starts)]), end="\n\n")
+    print(tables.markdown([*map(by_outer_degree, results)]), end="\n\n")
     print(tables.markdown(changes(results)), f"The figure is {sweep / 'figure8.png'}.", sep="\n\n")
 
 

@@ -7,9 +7,11 @@ import runpy
 import pytest
 import sympy
 
+from algebra_jax import Polynomial
+from algebra_jax.algebra.decomposition.composition import Composition
 from algebra_jax.configuration.loading import to_settings
 from benchmarks import real_systems, step_rate
-from benchmarks.figure8 import knowing_the_family
+from benchmarks.figure8 import kind_of, knowing_the_family
 from benchmarks.real_systems import read_folder, summary
 from tests.support import needs_singular, samples, tiny
 
@@ -128,3 +130,20 @@ def test_the_exact_method_for_figure_8_solves_every_valid_problem():
     task = to_settings("figure8:labels=signs_kept").task
     answers = [(problem, knowing_the_family(problem)) for problem in samples(task, 150)]
     assert all(answer and answer.expand() == problem.f for problem, answer in answers)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "kind"),
+    [
+        ("b0^2 + b0", "a0^2 + a0", "the label"),
+        ("b0^2 - b0", "-a0^2 - a0", "signs changed"),
+        ("b0^2 - b0", "a0^2 + a0 + 1", "same h up to scale"),
+        ("b0^4 + 2*b0^3 + 2*b0^2 + b0", "a0", "trivial"),
+        ("b0", "a0^4 + 2*a0^3 + 2*a0^2 + a0", "trivial"),
+    ],
+)
+def test_a_right_answer_is_sorted_by_how_it_differs_from_the_label(outer, inner, kind):
+    label = Composition(Polynomial("b0^2 + b0"), (Polynomial("a0^2 + a0"),))
+    answer = Composition(Polynomial(outer), (Polynomial(inner),))
+    assert answer.expand() == label.expand()
+    assert kind_of(answer, label) == kind

@@ -2,7 +2,8 @@
 
     algebra-jax sweep --config figure8_decay --workdir runs/figure8_decay
 
-The paper stops at step 180, and peaks at a base of 20. We have not run this sweep at its full size.
+The paper stops at step 180, and peaks at a base of 20. A run of RL takes about 5 minutes of one
+core. docs/results.md has the figures.
 """
 
 from ml_collections import ConfigDict

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 from algebra_jax import Experiment, Stage, grid, load_config
 
-STEPS = {"hat3": 880, "hat2": 600, "flat": 200}
+STEPS = {"hat3": 880, "hat2": 760, "flat": 200}
 EXPERIMENT = Experiment(
     [Stage("train", grid(model=[*STEPS]))], metrics=("greedy", "token_accuracy", "read_off")
 )

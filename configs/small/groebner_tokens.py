@@ -4,7 +4,7 @@
 
 The model is far smaller than the paper's, and the curriculum is our own: it starts with systems
 whose equations are barely mixed. Its last systems and the test's are mixed in full, as published.
-The steps come to about an hour each. docs/results.md has the figures.
+A HATSolver takes about an hour, and the flat model 100 minutes. docs/results.md has the figures.
 """
 
 from typing import Literal
